@@ -1,0 +1,45 @@
+"""Learn from labels that are coarser than pixels, and map what was learned."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from geomir.bags import Bags as Bags
+    from geomir.errors import GeomirError as GeomirError
+    from geomir.models.saving import load_model as load_model
+    from geomir.readers import open_scene as open_scene
+    from geomir.store import open_bags as open_bags
+    from geomir.workflows.bagging import bag_sites as bag_sites
+    from geomir.workflows.describing import info as info
+    from geomir.workflows.evaluation import evaluate as evaluate
+    from geomir.workflows.mapping import predict_map as predict_map
+    from geomir.workflows.training import predict as predict
+    from geomir.workflows.training import train as train
+
+# Each name loads on first use, so that `import geomir` and `--help` stay instant.
+_HOMES = {
+    "Bags": "bags",
+    "GeomirError": "errors",
+    "bag_sites": "workflows.bagging",
+    "evaluate": "workflows.evaluation",
+    "info": "workflows.describing",
+    "load_model": "models.saving",
+    "open_bags": "store",
+    "open_scene": "readers",
+    "predict": "workflows.training",
+    "predict_map": "workflows.mapping",
+    "train": "workflows.training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'geomir' has no attribute {name!r}")
+    return getattr(import_module(f"geomir.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

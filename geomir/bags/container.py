@@ -1,0 +1,144 @@
+"""Ragged bags over one flat array, in memory or on disk."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol, overload
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from geomir.bags import ragged
+from geomir.bags.recipe import Recipe
+from geomir.bags.tally import Tally
+from geomir.errors import InputError, counted
+
+
+class Rows(Protocol):
+    """An array, or anything that reads its rows on demand."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, rows: Any, /) -> Any: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bags:
+    """Bags of pixels, each with at most one label.
+
+    ``bags[3]`` is one bag's ``(pixel, feature)`` array. A slice, a list of positions or a boolean
+    mask gives `Bags` again, so scikit-learn's splitters and searches take them as they are.
+    """
+
+    features: Rows
+    """Every pixel of every bag, bag after bag. A missing value is NaN."""
+    table: pd.DataFrame
+    """One row a bag: ``bag_id``, ``place``, ``time``, ``label``, ``count`` and maybe more."""
+    feature_names: Sequence[str]
+    lon: Rows | None = None
+    lat: Rows | None = None
+    recipe: Recipe | None = None
+    left_out: Tally = field(default_factory=Tally)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        arrays: Sequence[ArrayLike],
+        labels: ArrayLike | None = None,
+        places: ArrayLike | None = None,
+    ) -> "Bags":
+        """Make bags from one ``(pixel, feature)`` array each. By default each is its own place."""
+        bags = [np.asarray(array, dtype=np.float32) for array in arrays]
+        if not bags:
+            raise InputError("There are no bags.")
+        for number, bag in enumerate(bags):
+            if bag.ndim != 2 or not bag.size or bag.shape[1] != bags[0].shape[1]:
+                raise InputError(
+                    f"Bag {number} has shape {bag.shape}. Each bag must be a (pixel, feature) "
+                    "array with at least one pixel, and the same features as the rest."
+                )
+        ids = np.arange(len(bags)).astype(str)
+        table = pd.DataFrame(
+            {
+                "bag_id": ids,
+                "place": ids if places is None else np.asarray(places).astype(str),
+                "time": np.datetime64("NaT", "ms"),
+                "label": np.nan if labels is None else np.asarray(labels, dtype=float),
+                "count": [len(bag) for bag in bags],
+            }
+        )
+        return cls(np.concatenate(bags), table, [f"x{n}" for n in range(bags[0].shape[1])])
+
+    @classmethod
+    def concat(cls, parts: Sequence["Bags"]) -> "Bags":
+        """Join bags that have the same features."""
+        arrays = {
+            name: np.concatenate([getattr(part, name)[:] for part in parts])
+            for name in parts[0]._pixel_arrays()
+        }
+        table = pd.concat([part.table for part in parts], ignore_index=True)
+        return replace(parts[0], table=table, **arrays)  # type: ignore[arg-type]
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return self.table["count"].to_numpy(dtype=int)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return ragged.starts_of(self.counts)
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.table["label"].to_numpy(dtype=float)
+
+    @property
+    def places(self) -> np.ndarray:
+        return self.table["place"].to_numpy(dtype=str)
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        for chunk in self.chunks():
+            yield from np.split(chunk.features[:], chunk.starts[1:])
+
+    @overload
+    def __getitem__(self, which: int) -> np.ndarray: ...
+    @overload
+    def __getitem__(self, which: slice | np.ndarray | list[int] | pd.Series) -> "Bags": ...
+    def __getitem__(self, which: Any) -> "np.ndarray | Bags":
+        if isinstance(which, int | np.integer):
+            return self.features[self.starts[which] : self.starts[which] + self.counts[which]]
+        chosen = np.arange(len(self))[which]
+        rows: Any = ragged.ranges(self.starts[chosen], self.counts[chosen])
+        if len(chosen) and (np.diff(chosen) == 1).all():
+            rows = slice(rows[0], rows[-1] + 1)
+        arrays = {name: getattr(self, name)[rows] for name in self._pixel_arrays()}
+        return replace(self, table=self.table.iloc[chosen].reset_index(drop=True), **arrays)
+
+    def load(self) -> "Bags":
+        """Read everything into memory."""
+        return self[:]
+
+    def chunks(self, pixels: int = 1 << 19) -> Iterator["Bags"]:
+        """Walk through the bags in order, with about so many pixels in memory at a time."""
+        firsts = np.flatnonzero(np.diff(self.starts // pixels, prepend=-1))
+        for first, last in zip(firsts, [*firsts[1:], len(self)], strict=False):
+            yield self[first:last]
+
+    def summary(self) -> str:
+        pixels, features = self.features.shape
+        sizes = {"bag": len(self), "pixel": pixels, "feature": features}
+        return ", ".join(counted(number, noun) for noun, number in sizes.items())
+
+    def __repr__(self) -> str:
+        return "\n".join([f"<Bags: {self.summary()}>", *self.left_out.lines()])
+
+    def _pixel_arrays(self) -> list[str]:
+        return [name for name in ("features", "lon", "lat") if getattr(self, name) is not None]

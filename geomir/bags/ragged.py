@@ -1,0 +1,20 @@
+"""Arithmetic on runs of rows in one flat array."""
+
+import numpy as np
+
+
+def starts_of(counts: np.ndarray) -> np.ndarray:
+    return np.cumsum(counts) - counts
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Join ``arange(start, start + count)`` for every run."""
+    return np.repeat(starts - starts_of(counts), counts) + np.arange(counts.sum())
+
+
+def means(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Average each run of rows, ignoring NaN. A run with nothing else gives NaN."""
+    known, starts = ~np.isnan(values), starts_of(counts)
+    totals = np.add.reduceat(np.where(known, values, 0), starts, dtype=float)
+    with np.errstate(invalid="ignore"):
+        return totals / np.add.reduceat(known, starts, dtype=int)

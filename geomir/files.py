@@ -1,0 +1,82 @@
+"""Finding input files, and writing outputs whole or not at all."""
+
+import glob
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from geomir.errors import InputError, OutputError
+
+PathLike = str | os.PathLike[str]
+
+
+def as_list(one_or_many: Any) -> list[Any]:
+    """Let an argument be one thing, or a list, tuple or generator of them."""
+    many = isinstance(one_or_many, list | tuple | set | Iterator)
+    return list(one_or_many) if many else [one_or_many]
+
+
+def expand(name: PathLike) -> list[Path]:
+    """List the files that a file name, folder or glob stands for, without hidden ones."""
+    path = Path(name).expanduser()
+    if path.is_file():
+        return [path]
+    pattern = f"{glob.escape(str(path))}/**" if path.is_dir() else str(path)
+    matches = (Path(match) for match in glob.glob(pattern, recursive=True))  # noqa: PTH207
+    if path.is_dir():
+        return sorted(match for match in matches if match.is_file())
+    return sorted({file for match in matches if match.exists() for file in expand(match)})
+
+
+def find_files(names: Iterable[PathLike]) -> list[Path]:
+    """Expand several names, insisting that each finds something. Each file comes once."""
+    found: dict[Path, Path] = {}
+    for name in names:
+        if "://" in str(name):
+            raise InputError(f"{name} is a URL, and geomir reads local files. Download it first.")
+        if not (files := expand(name)):
+            cause = "holds no files" if Path(name).is_dir() else "does not exist"
+            raise InputError(f"{name} {cause}. Check the path.")
+        found |= {file.resolve(): file for file in files}
+    return [found[key] for key in sorted(found)]
+
+
+def refuse_existing(targets: Iterable[Path], overwrite: bool) -> None:
+    """Stop before any work is done, if finishing it would replace something unasked."""
+    for target in targets:
+        if target.exists() and not overwrite:
+            raise OutputError(f"{target} exists. Pass --overwrite, or choose another --out.")
+
+
+@contextmanager
+def staged(folder: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Yield a scratch folder, whose contents move into `folder` if the block succeeds."""
+    # On the same file system, so that the last step is a rename.
+    beside = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    try:
+        with tempfile.TemporaryDirectory(prefix=".geomir-", dir=beside.absolute()) as scratch:
+            new, old = Path(scratch, "new"), Path(scratch, "old")
+            new.mkdir()
+            old.mkdir()
+            yield new
+            _publish(sorted(new.iterdir()), folder, old, overwrite)
+    except OSError as error:
+        cause = error.strerror or error
+        raise OutputError(f"Cannot write in {folder}: {cause}. Nothing was changed.") from error
+
+
+def _publish(outputs: list[Path], folder: Path, attic: Path, overwrite: bool) -> None:
+    refuse_existing((folder / output.name for output in outputs), overwrite)
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as undo:
+        for output in outputs:
+            target = folder / output.name
+            if target.is_dir() and not output.is_dir():
+                raise OutputError(f"{target} is a folder. Give --out a file name.")
+            if target.exists():
+                undo.callback(target.rename(attic / output.name).rename, target)
+            undo.callback(output.rename(target).rename, output)
+        undo.pop_all()

@@ -1,0 +1,61 @@
+"""Rasters as downloaded, opened lazily as Scenes."""
+
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from geomir.bags import Reading, Tally
+from geomir.errors import InputError, listing
+from geomir.files import PathLike, as_list, find_files
+from geomir.readers import geotiff, modis
+from geomir.readers.arrays import array_sources
+from geomir.readers.scene import Scene
+from geomir.readers.source import Source, in_order
+
+Rasters = PathLike | xr.Dataset | xr.DataArray | list[Any] | tuple[Any, ...]
+"""Files, folders, globs or xarray objects."""
+
+# A reader is a module with SUFFIXES and find_sources(paths, reading, left_out).
+READERS = (modis, geotiff)
+SUFFIXES = tuple(suffix for reader in READERS for suffix in reader.SUFFIXES)
+
+_SIDECARS = (".xml", ".met", ".ovr", ".tfw", ".prj", ".msk")
+
+
+def find_sources(rasters: Rasters, reading: Reading, left_out: Tally) -> list[Source]:
+    """List the scenes in `rasters`, in order of time, and count the files that hold none."""
+    given = as_list(rasters)
+    names = [item for item in given if not isinstance(item, xr.Dataset | xr.DataArray)]
+    if wrong := [item for item in names if not isinstance(item, str | Path)]:
+        raise InputError(f"A {type(wrong[0]).__name__} is no raster. Pass paths or xarray objects.")
+    paths = find_files(names)
+    sources = []
+    for reader in READERS:
+        own = [path for path in paths if path.suffix.lower() in reader.SUFFIXES]
+        sources += reader.find_sources(own, reading, left_out)
+    for number, item in enumerate(given, start=1):
+        if isinstance(item, xr.Dataset | xr.DataArray):
+            name = str(item.attrs.get("name", f"xarray object {number}"))
+            sources += array_sources(item, name, reading)
+    others = [path.name for path in paths if path.suffix.lower() not in SUFFIXES + _SIDECARS]
+    left_out.add_named("file", "in no raster format that geomir reads", others)
+    if not sources:
+        raise InputError(
+            "\n".join(
+                [f"No MODIS L1B granule or GeoTIFF is in {listing(names)}.", *left_out.lines()]
+            )
+        )
+    return in_order(sources)
+
+
+def open_scene(path: PathLike, **reading: Any) -> Scene:
+    """Open one raster as a lazy `xarray.Dataset` of calibrated bands.
+
+    A MODIS granule finds its geolocation and cloud mask in the same folder. For a GeoTIFF,
+    `nodata`, `scale`, `offset` and `crs` replace tags that are absent or wrong.
+    """
+    sources = find_sources(path, Reading.from_options(**reading), Tally())
+    if len(sources) > 1:
+        raise InputError(f"{path} holds {len(sources)} scenes. Name one file.")
+    return sources[0].open()

@@ -1,0 +1,135 @@
+"""HDF4 files, through pyhdf: one thread at a time, and no handle outlives a call."""
+
+import struct
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from geomir.errors import InputError
+
+LOCK = threading.RLock()
+"""The HDF4 library keeps global state, and is not thread-safe."""
+
+_MAGIC = b"\x0e\x03\x13\x01"
+_DESCRIPTOR = np.dtype([("tag", ">u2"), ("ref", ">u2"), ("offset", ">i4"), ("length", ">i4")])
+_UNUSED_TAG = 1
+
+
+@dataclass(frozen=True)
+class Hdf4File:
+    path: Path
+    shapes: dict[str, tuple[int, ...]]
+
+    @classmethod
+    def open(cls, path: Path) -> "Hdf4File":
+        _check_whole(path)
+        with _datasets(path) as file:
+            shapes = {name: tuple(about[1]) for name, about in file.datasets().items()}
+        return cls(path.absolute(), shapes)
+
+    def text(self, name: str) -> str:
+        """Read a global text attribute, or nothing if it is absent."""
+        with _datasets(self.path) as file:
+            return str(getattr(file, name, ""))
+
+    def attributes(self, name: str) -> dict[str, Any]:
+        with self._dataset(name) as dataset:
+            return dict(dataset.attributes())
+
+    def read(self, name: str, *index: int | slice) -> np.ndarray:
+        """Read part of a dataset. Axes that `index` does not reach are read whole."""
+        index += (slice(None),) * (len(self.shapes.get(name, ())) - len(index))
+        with self._dataset(name) as dataset:
+            return np.asarray(dataset[index])
+
+    def pick(self, name: str, rows: np.ndarray, cols: np.ndarray, *plane: int) -> np.ndarray:
+        """Read scattered pixels of one plane in one go: each read inflates from the start."""
+        top = int(rows.min())
+        window = self.read(name, *plane, slice(top, int(rows.max()) + 1))
+        return window.ravel()[(rows - top) * window.shape[-1] + cols]
+
+    def column(self, table: str, field: str) -> np.ndarray:
+        """Read one field of a Vdata table, or nothing if it is absent."""
+        with _guarded(self.path), ExitStack() as closing:
+            from pyhdf import HDF, VS  # noqa: F401  (importing VS is what enables vstart)
+
+            file = HDF.HDF(str(self.path))
+            closing.callback(file.close)
+            tables = file.vstart()
+            closing.callback(tables.end)
+            if not tables.find(table):
+                return np.empty(0)
+            vdata = tables.attach(table)
+            closing.callback(vdata.detach)
+            records, _, fields, *_ = vdata.inquire()
+            if not records or field not in fields:
+                return np.empty(0)
+            vdata.setfields(field)
+            return np.ravel(vdata.read(records))
+
+    @contextmanager
+    def _dataset(self, name: str) -> Iterator[Any]:
+        if name not in self.shapes:
+            raise InputError(f"{self.path} has no dataset {name}. Order it again with that layer.")
+        with _datasets(self.path) as file:
+            dataset = file.select(name)
+            try:
+                yield dataset
+            finally:
+                dataset.endaccess()
+
+
+@contextmanager
+def _datasets(path: Path) -> Iterator[Any]:
+    with _guarded(path):
+        from pyhdf.SD import SD
+
+        file = SD(str(path))
+        try:
+            yield file
+        finally:
+            file.end()
+
+
+@contextmanager
+def _guarded(path: Path) -> Iterator[None]:
+    try:
+        from pyhdf.error import HDF4Error
+    except ImportError:
+        raise InputError(
+            f"{path} is HDF4, which needs pyhdf. Install it: conda install -c conda-forge pyhdf"
+        ) from None
+    try:
+        with LOCK:
+            yield
+    except (HDF4Error, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}). Download it again.") from error
+
+
+def _check_whole(path: Path) -> None:
+    """Walk the file's table of contents. The library opens some cut-off files without a word."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        head = file.read(512)
+        if not head.startswith(_MAGIC):
+            web_page = b"<html" in head.lower() or b"<!doctype" in head.lower()
+            cause = "is a web page, perhaps a login form" if web_page else "is not an HDF4 file"
+            raise InputError(f"{path} {cause if head else 'is empty'}. Download it again.")
+        needed, block, seen = 0, len(_MAGIC), set()
+        while block and block not in seen and (needed := max(needed, block + 6)) <= size:
+            seen.add(block)
+            file.seek(block)
+            count, following = struct.unpack(">HI", file.read(6))
+            needed = max(needed, block + 6 + count * _DESCRIPTOR.itemsize)
+            if needed <= size:
+                entries = np.frombuffer(file.read(count * _DESCRIPTOR.itemsize), _DESCRIPTOR)
+                entries = entries[entries["tag"] != _UNUSED_TAG]
+                needed = (entries["offset"].astype(int) + entries["length"]).max(initial=needed)
+            block = following
+    if needed > size:
+        raise InputError(f"{path} is cut off after {size:,} bytes. Download it again.")

@@ -1,0 +1,49 @@
+"""A scene that has not been opened yet: what a task carries."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from geomir.readers.scene import Scene
+
+
+@dataclass(frozen=True)
+class Source:
+    """A way to open one scene, with enough known about it to plan the work."""
+
+    name: str
+    open: Callable[[], Scene]
+    time: np.datetime64
+    series: str = ""
+    """Sources of different series, such as Terra and Aqua, never share an overpass."""
+    duration: np.timedelta64 = np.timedelta64(0, "s")  # noqa: RUF009
+    """How long after `time` the next part of the same overpass may begin."""
+
+    def continues(self, earlier: "Source") -> bool:
+        """Tell whether this is the granule after `earlier`, or a tile beside it."""
+        undated = np.isnat(self.time) and np.isnat(earlier.time)
+        follows = undated or self.time - earlier.time <= earlier.duration
+        return self.series == earlier.series and bool(follows)
+
+
+def in_order(sources: Sequence[Source]) -> list[Source]:
+    """Put the parts of each overpass side by side, whatever order they were named in."""
+    return sorted(sources, key=lambda source: (source.series, str(source.time), source.name))
+
+
+def overpasses(sources: Sequence[Source]) -> Iterator[list[Source]]:
+    """Group ordered sources into stretches that see no place twice: under half an orbit."""
+    group = [sources[0]]
+    for source in sources[1:]:
+        too_long = source.time - group[0].time >= np.timedelta64(50, "m")
+        if too_long or not source.continues(group[-1]):
+            yield group
+            group = []
+        group.append(source)
+    yield group
+
+
+def midpoint(times: Sequence[np.datetime64]) -> np.datetime64:
+    first, last = np.min(times), np.max(times)
+    return first + (last - first) / 2

@@ -1,0 +1,44 @@
+"""Distances and durations as people type them."""
+
+import math
+import re
+from datetime import timedelta
+
+from geomir.errors import UsageError
+
+_METRES = {"": 1.0, "m": 1.0, "km": 1000.0}
+_SECONDS = {"s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0, "hour": 3600.0, "d": 86400.0}
+_SECONDS |= {"minutes": 60.0, "hours": 3600.0, "day": 86400.0, "days": 86400.0}
+
+
+def metres(distance: str | float, option: str) -> float:
+    """Read ``20km``, ``500 m`` or a bare number of metres."""
+    value = _quantity(distance, _METRES)
+    if not value:
+        raise UsageError(f"{option} {distance} is not a distance. Write it like 20km or 500m.")
+    return value
+
+
+def seconds(duration: str | timedelta, option: str) -> float:
+    """Read ``30min``, ``2h`` or ``1d``. A bare number could be any of them, and is refused."""
+    typed = f"{duration.total_seconds()}s" if isinstance(duration, timedelta) else duration
+    value = _quantity(typed, _SECONDS)
+    if value is None:
+        raise UsageError(f"{option} {duration} is not a duration. Write it like 30min, 2h or 1d.")
+    return value
+
+
+def distance_text(distance_m: float) -> str:
+    return f"{distance_m / 1000:g} km" if distance_m >= 1000 else f"{distance_m:g} m"
+
+
+def duration_text(duration_s: float) -> str:
+    unit = next((unit for unit in ("d", "h", "min") if duration_s % _SECONDS[unit] == 0), "s")
+    return f"{duration_s / _SECONDS[unit]:g} {unit}"
+
+
+def _quantity(typed: str | float, units: dict[str, float]) -> float | None:
+    match = re.fullmatch(r"(\d*\.?\d+(?:e\+?\d+)?)\s*([a-z]*)", str(typed).strip().lower())
+    if not match or match[2] not in units or math.isinf(float(match[1])):
+        return None
+    return float(match[1]) * units[match[2]]
