@@ -9,9 +9,9 @@ T = TypeVar("T")
 shown: ContextVar[bool] = ContextVar("shown", default=False)
 
 
-def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
-    """Pass `items` through, with a bar while `shown` is set."""
-    if not shown.get():
+def track(items: Iterable[T], description: str, total: int | None) -> Iterator[T]:
+    """Pass `items` through, with a bar while `shown` is set. Only the outermost loop gets one."""
+    if not shown.get() or total == 1:
         yield from items
         return
     from rich import progress
@@ -21,7 +21,15 @@ def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        progress.TimeElapsedColumn(),
     )
-    with progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
-        yield from bar.track(items, total=total, description=description)
+    console = Console(stderr=True)
+    shown.set(False)
+    try:
+        with progress.Progress(*columns, console=console, redirect_stdout=False) as bar:
+            task = bar.add_task(description, total=total)
+            for item in items:
+                yield item
+                bar.advance(task)
+    finally:
+        shown.set(True)

@@ -47,5 +47,5 @@ def area_text(lon: np.ndarray, lat: np.ndarray) -> str:
     if not len(lon):
         return "no place on Earth"
     west, south, east, north = bounds(lon, lat)
-    east -= 360 * (east > 180)
-    return f"longitude {west:.2f} to {east:.2f}, latitude {south:.2f} to {north:.2f}"
+    east_text = f"{east - 360:.2f} (across 180)" if east > 180 else f"{east:.2f}"
+    return f"longitude {west:.2f} to {east_text}, latitude {south:.2f} to {north:.2f}"

@@ -12,6 +12,14 @@ def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.repeat(starts - starts_of(counts), counts) + np.arange(counts.sum())
 
 
+def runs(owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the start and length of each run of equal numbers."""
+    first = np.ones(len(owners), bool)
+    first[1:] = owners[1:] != owners[:-1]
+    starts = np.flatnonzero(first)
+    return starts, np.diff(starts, append=len(owners))
+
+
 def means(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Average each run of rows, ignoring NaN. A run with nothing else gives NaN."""
     known, starts = ~np.isnan(values), starts_of(counts)

@@ -1,5 +1,6 @@
 """How bags were made. A recipe is saved with the bags, copied into the model, and replayed."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
@@ -21,7 +22,7 @@ class Record(BaseModel):
             return cls(**options)
         except ValidationError as error:
             first = error.errors()[0]
-            option = str(first["loc"][0]).replace("_", "-")
+            option = re.sub("_[ms]$", "", str(first["loc"][0])).replace("_", "-")
             raise UsageError(f"--{option} {first['input']}: {first['msg']}.") from None
 
 
@@ -66,7 +67,7 @@ class Recipe(Record):
     features: tuple[Quantity, ...] = ()
     masks: tuple[str, ...] = ()
     reading: Reading = Reading()
-    radius_m: float = Field(gt=0)
+    radius_m: float = Field(gt=0, le=1e6)
     pixels: int | None = Field(gt=0)
     """The size of each bag's random sample. None keeps every pixel."""
     min_pixels: int = Field(gt=0)
@@ -79,13 +80,20 @@ class Recipe(Record):
     def feature_names(self) -> list[str]:
         return [feature.name for feature in self.features]
 
-    def require_features(self, offered: Sequence[Quantity], holder: object) -> None:
+    def require_features(
+        self, offered: Sequence[Quantity], holder: object, *, and_no_others: bool = False
+    ) -> None:
         """Insist that `holder` has each of these features, in the same unit."""
         units = {feature.name: feature.unit for feature in offered}
         if lacking := [name for name in self.feature_names if name not in units]:
             raise MismatchError(
                 f"{holder} lacks {listing(lacking)}; it has {listing(units)}. "
                 "Use rasters of one product, or make the bags with --bands that all of them have."
+            )
+        if and_no_others and (more := [name for name in units if name not in self.feature_names]):
+            raise MismatchError(
+                f"{holder} has {listing(more)}, which earlier rasters lack. Use rasters of one "
+                f"product, or pass --bands {','.join(self.feature_names)}."
             )
         for feature in self.features:
             if units[feature.name] != feature.unit:

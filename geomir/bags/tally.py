@@ -1,5 +1,6 @@
 """The count of everything that a job left out, and why."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -28,6 +29,13 @@ class Tally:
 
     def as_dict(self) -> dict[str, dict[str, int]]:
         return {noun: dict(reasons.most_common()) for noun, reasons in self._counts.items()}
+
+    def to_json(self) -> str:
+        return json.dumps(self.as_dict())
+
+    @classmethod
+    def from_json(cls, text: str) -> "Tally":
+        return cls(json.loads(text))
 
     def lines(self) -> list[str]:
         return [

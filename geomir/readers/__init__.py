@@ -1,5 +1,6 @@
 """Rasters as downloaded, opened lazily as Scenes."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ def find_sources(rasters: Rasters, reading: Reading, left_out: Tally) -> list[So
     """List the scenes in `rasters`, in order of time, and count the files that hold none."""
     given = as_list(rasters)
     names = [item for item in given if not isinstance(item, xr.Dataset | xr.DataArray)]
-    if wrong := [item for item in names if not isinstance(item, str | Path)]:
+    if wrong := [item for item in names if not isinstance(item, str | os.PathLike)]:
         raise InputError(f"A {type(wrong[0]).__name__} is no raster. Pass paths or xarray objects.")
     paths = find_files(names)
     sources = []

@@ -55,7 +55,7 @@ class Hdf4File:
 
     def column(self, table: str, field: str) -> np.ndarray:
         """Read one field of a Vdata table, or nothing if it is absent."""
-        with _guarded(self.path), ExitStack() as closing:
+        with guarded(self.path), ExitStack() as closing:
             from pyhdf import HDF, VS  # noqa: F401  (importing VS is what enables vstart)
 
             file = HDF.HDF(str(self.path))
@@ -86,7 +86,7 @@ class Hdf4File:
 
 @contextmanager
 def _datasets(path: Path) -> Iterator[Any]:
-    with _guarded(path):
+    with guarded(path):
         from pyhdf.SD import SD
 
         file = SD(str(path))
@@ -97,7 +97,8 @@ def _datasets(path: Path) -> Iterator[Any]:
 
 
 @contextmanager
-def _guarded(path: Path) -> Iterator[None]:
+def guarded(path: Path) -> Iterator[None]:
+    """Hold the lock, and turn the errors of the library into ones that name the file."""
     try:
         from pyhdf.error import HDF4Error
     except ImportError:

@@ -17,7 +17,7 @@ class Source:
     time: np.datetime64
     series: str = ""
     """Sources of different series, such as Terra and Aqua, never share an overpass."""
-    duration: np.timedelta64 = np.timedelta64(0, "s")  # noqa: RUF009
+    duration: np.timedelta64 = np.timedelta64(0, "ms")  # noqa: RUF009
     """How long after `time` the next part of the same overpass may begin."""
 
     def continues(self, earlier: "Source") -> bool:
@@ -42,8 +42,3 @@ def overpasses(sources: Sequence[Source]) -> Iterator[list[Source]]:
             group = []
         group.append(source)
     yield group
-
-
-def midpoint(times: Sequence[np.datetime64]) -> np.datetime64:
-    first, last = np.min(times), np.max(times)
-    return first + (last - first) / 2

@@ -3,6 +3,8 @@
 import numpy as np
 
 MEANINGS = ("night", "unclassified", "cloud", "snow", "glint")
+WITHOUT = MEANINGS[:1]
+"""What can still be masked in a granule that has no cloud mask."""
 
 
 def mask_codes(first_byte: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ def open_l1b(
         rough = lazy_layers(own.position, shape, {"lon": float, "lat": float})
         coords |= {"tie_lon": rough["lon"], "tie_lat": rough["lat"]}
     coords["mask"] = layers.pop("mask")
-    coords["mask"].attrs = mask_attributes(cloud_mask.MEANINGS if mod35 else ["night"])
+    coords["mask"].attrs = mask_attributes(cloud_mask.MEANINGS if mod35 else cloud_mask.WITHOUT)
     coords |= {"time": xr.Variable((), middle), "scan_time": xr.Variable("y", times)}
     attrs = {"name": str(path), "platform": platform, "duration_s": products.GRANULE_S}
     attrs |= {

@@ -1,0 +1,100 @@
+"""``geomir evaluate``, ``train`` and ``predict``"""
+
+from pathlib import Path
+from typing import Annotated
+
+import geomir
+from geomir import models
+from geomir.cli import options as shared
+from geomir.cli.options import option
+from geomir.cli.printing import summary
+from geomir.errors import counted, listing
+
+_NAMES = listing(models.MODELS)
+
+
+def evaluate(
+    bags: shared.BagStore,
+    model: Annotated[
+        list[str] | None, option("NAME", f"Any of {_NAMES}. May be repeated. By default, all.")
+    ] = None,
+    settings: shared.Settings = None,
+    cv: Annotated[str, option("place|year|random", "What each fold holds out.")] = "place",
+    folds: Annotated[int, option("N", "How many folds, at most.")] = 5,
+    repeats: Annotated[int, option("N", "How many times to deal the folds anew.")] = 1,
+    seed: shared.Seed = 0,
+    device: shared.Device = "auto",
+    out: Annotated[Path, option("DIR", "Where to write the results.")] = Path("evaluation"),
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+) -> None:
+    """Score models on places that they never saw.
+
+    Example: geomir evaluate aod.zarr --model attention --set steps=3 --out evaluation
+    """
+    result = geomir.evaluate(
+        bags,
+        model or list(models.MODELS),
+        settings=shared.pairs(settings, "--set"),
+        cv=cv,
+        folds=folds,
+        repeats=repeats,
+        seed=seed,
+        device=device,
+        out=out,
+        overwrite=overwrite,
+    )
+    print(result)
+    summary(f"{out / 'metrics.csv'} and {out / 'predictions.csv'}", [], "train", bags)
+
+
+def train(
+    bags: shared.BagStore,
+    model: Annotated[str, option("NAME", f"One of {_NAMES}.")] = models.DEFAULT,
+    settings: shared.Settings = None,
+    seed: shared.Seed = 0,
+    device: shared.Device = "auto",
+    out: Annotated[Path, option("MODEL", "Where to write it.")] = Path("model.safetensors"),
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+) -> None:
+    """Train a model on bags, and save it.
+
+    Example: geomir train aod.zarr --out aod.safetensors
+    """
+    fitted = geomir.train(
+        bags,
+        model,
+        settings=shared.pairs(settings, "--set"),
+        seed=seed,
+        device=device,
+        out=out,
+        overwrite=overwrite,
+    )
+    about, details = fitted.training_, []
+    if stop := about.get("early_stopping"):
+        details.append(
+            f"Kept epoch {about['epochs']}. On the {counted(stop['bags'], 'bag')} that chose it, "
+            f"the RMSE is {stop['rmse']:.3g}, and that of the mean {stop['rmse_of_mean']:.3g}."
+        )
+    made = f"{model}, from {counted(about['bags'], 'bag')} at {counted(about['places'], 'place')}"
+    summary(f"{out}: {made}", details, "map", out, "RASTER")
+
+
+def predict(
+    model: shared.ModelFile,
+    bags: shared.BagStore,
+    device: shared.Device = "auto",
+    out: Annotated[Path, option("FILE", "A .csv, .parquet, .geojson or .gpkg.")] = Path(
+        "predictions.csv"
+    ),
+    overwrite: shared.Overwrite = False,
+    quiet: shared.Quiet = False,
+) -> None:
+    """Predict the label of each bag.
+
+    Example: geomir predict aod.safetensors new.zarr --out predictions.gpkg
+    """
+    table = geomir.predict(model, bags, device=device, out=out, overwrite=overwrite)
+    low, high = table["prediction"].agg(["min", "max"])
+    summary(f"{out}: {counted(len(table), 'prediction')}, from {low:.3g} to {high:.3g}", [])

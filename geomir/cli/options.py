@@ -1,0 +1,56 @@
+"""Options that several commands share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from geomir import progress
+from geomir.errors import UsageError
+
+
+def option(metavar: str, text: str, **more: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, **more)
+
+
+def pairs(typed: Sequence[str] | None, name: str) -> dict[str, str]:
+    """Read repeated ``KEY=VALUE`` options."""
+    found: dict[str, str] = {}
+    for item in typed or ():
+        key, equals, value = (part.strip() for part in item.partition("="))
+        if not equals or not key:
+            raise UsageError(f"{name} {item} is not of the form KEY=VALUE.")
+        if found.setdefault(key, value) != value:
+            raise UsageError(f"{name} gives {key} two values. Give it one.")
+    return found
+
+
+def _set_progress(quiet: bool) -> bool:
+    progress.shown.set(not quiet)
+    return quiet
+
+
+RasterFiles = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[RASTER]...",
+        help="Files, folders or globs. With none, data_catalog.yaml names them.",
+    ),
+]
+BagStore = Annotated[Path, typer.Argument(metavar="BAGS", help="A store made by geomir bag.")]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file made by geomir train.")]
+
+SourceName = Annotated[str | None, option("NAME", "An entry of data_catalog.yaml.")]
+Nodata = Annotated[float | None, option("VALUE", "The stored value that means no data.")]
+Scale = Annotated[float | None, option("FACTOR", "What to multiply stored values by.")]
+Offset = Annotated[float | None, option("VALUE", "What to add after scaling.")]
+RasterCrs = Annotated[str | None, option("CRS", "The rasters' CRS, if theirs is absent or wrong.")]
+
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting of the model.")
+]
+Seed = Annotated[int, option("N", "Seeds every random choice.")]
+Device = Annotated[str, option("auto|cpu|cuda|mps", "Where networks run.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")]
+Quiet = Annotated[bool, typer.Option("--quiet", callback=_set_progress, help="Show no progress.")]

@@ -1,0 +1,73 @@
+"""Numbers as people write them: decimal commas, thousands marks, many words for "missing"."""
+
+import numpy as np
+import pandas as pd
+
+from geomir.labels.tables import Table
+
+MISSING = ("", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nd", "-", "--", ".", "#n/a")
+FILL_VALUES = (-999, -999.9, -999.99, -9999, -9999.9, -99999)
+
+_OTHER = {".": ",", ",": "."}
+
+
+def numbers(table: Table, column: str) -> np.ndarray:
+    """Read a column of numbers. A missing one is NaN, and anything else is an error."""
+    values, unreadable = try_numbers(table, column)
+    if unreadable.any():
+        cause = "which is not a number. Correct it, or leave the cell empty."
+        raise table.fault(column, unreadable, cause)
+    return values
+
+
+def try_numbers(table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:
+    """Give a column's numbers, and which of its cells hold something else."""
+    if table.frame[column].dtype.kind in "fiub":
+        values = table.frame[column].to_numpy(dtype=float, na_value=np.nan)
+        return _without_fill(values), np.isinf(values)
+    codes, distinct = pd.factorize(table.texts(column))
+    cells = _tidy(pd.Series(distinct))
+    missing = cells.str.lower().isin(MISSING).to_numpy()
+    doubtful = (_in_thousands(cells, ",") | _in_thousands(cells, ".")).to_numpy()
+    mark = _decimal_mark(cells) or (_table_mark(table) if doubtful.any() else None)
+    if mark is None and (commas := _in_thousands(cells, ",").to_numpy()).any():
+        cause = "where the comma could mark decimals or thousands. Write it without the comma."
+        raise table.fault(column, commas[codes], cause)
+    comma = _shows(cells, ",") | (doubtful & (mark == ","))
+    plain = cells.str.replace(",", "").where(
+        ~comma, cells.str.replace(".", "").str.replace(",", ".")
+    )
+    sound = _shows(cells, ".") | comma | doubtful | cells.str.fullmatch(r"[+-]?\d+([eE][+-]?\d+)?")
+    values = plain.where(sound).astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
+    return _without_fill(values)[codes], (~np.isfinite(values) & ~missing)[codes]
+
+
+def _without_fill(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isin(values, FILL_VALUES), np.nan, values)
+
+
+def _tidy(cells: pd.Series) -> pd.Series:
+    cells = cells.str.replace("\N{MINUS SIGN}", "-").str.strip("'\N{DEGREE SIGN} ").str.lstrip("+")
+    return cells.str.replace("(\\d)[ '\u00a0\u202f\u2019](\\d{3})", r"\1\2", regex=True)
+
+
+def _in_thousands(cells: pd.Series, mark: str) -> pd.Series:
+    """Find cells like ``1,234``, which say nothing of what the mark means."""
+    return cells.str.fullmatch(rf"-?[1-9]\d{{0,2}}[{mark}]\d{{3}}")
+
+
+def _shows(cells: pd.Series, mark: str) -> pd.Series:
+    """Find cells that make sense only with this decimal mark."""
+    group = rf"[{_OTHER[mark]}]\d{{3}}"
+    decimals = rf"(\d+[{mark}]\d*|[{mark}]\d+)([eE][+-]?\d+)?"
+    grouped = rf"[1-9]\d{{0,2}}(({group})+[{mark}]\d*|({group}){{2,}})"
+    return cells.str.fullmatch(rf"-?({decimals}|{grouped})") & ~_in_thousands(cells, mark)
+
+
+def _decimal_mark(cells: pd.Series) -> str | None:
+    return next((mark for mark in ".," if _shows(cells, mark).any()), None)
+
+
+def _table_mark(table: Table) -> str | None:
+    head = table.frame.head(1000).select_dtypes(["str", "object"])
+    return _decimal_mark(_tidy(pd.Series(head.to_numpy().ravel(), dtype="str").fillna("")))

@@ -1,0 +1,230 @@
+"""Tables as people save them: any separator, a title above the header, empty rows."""
+
+import csv
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import fsspec
+import numpy as np
+import pandas as pd
+
+from geomir.errors import InputError, listing
+
+TEXT = (".csv", ".tsv", ".txt", ".dat", ".lev10", ".lev15", ".lev20", ".gz", ".bz2", ".zip")
+VECTOR = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".kml")
+SUFFIXES = (*TEXT, *VECTOR, ".xlsx", ".parquet")
+
+_SEPARATORS = (",", ";", "\t", "|", " ")
+_HEAD_LINES = 200
+_SPARE_COLUMNS = 8
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    ValueError,
+    KeyError,
+    RuntimeError,
+    zlib.error,
+    zipfile.BadZipFile,
+)
+
+ChooseColumns = Callable[[Sequence[str]], Sequence[str] | None]
+"""Given a row's cells: None if it is not the header, or else the columns to read."""
+
+
+def simplified(name: object) -> str:
+    """Reduce ``Site_Latitude (Degrees)`` to ``site latitude``."""
+    bare = re.sub(r"[(\[].*?[)\]]", " ", str(name))
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare).lower()))
+
+
+def find_column(columns: Iterable[str], usual: Sequence[str]) -> str | None:
+    """Find the column with the earliest of the `usual` names."""
+    known = {simplified(column).replace(" ", ""): column for column in reversed(list(columns))}
+    return next((known[name] for name in usual if name in known), None)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells, indexed by their line in the file, and the name to give in errors."""
+
+    name: str
+    frame: pd.DataFrame
+    title: str = ""
+    """Whatever stands above the header."""
+
+    def column(self, typed: str, option: str) -> str:
+        """Find a column that the user named, forgiving letter case."""
+        columns = list(self.frame.columns)
+        for spelling in (str, str.casefold, simplified):
+            found = [column for column in columns if spelling(column) == spelling(typed.strip())]
+            if len(found) == 1:
+                return found[0]
+        raise InputError(
+            f"{self.name} has no single column {typed!r} for {option}. It has {listing(columns, 30)}."
+        )
+
+    def texts(self, column: str) -> pd.Series:
+        return self.frame[column].astype("str").fillna("").str.strip()
+
+    def rows(self, keep: np.ndarray | pd.Series) -> "Table":
+        return replace(self, frame=self.frame[np.asarray(keep)])
+
+    def where(self, conditions: Mapping[str, Any]) -> "Table":
+        """Keep the rows in which each column has the given value."""
+        table = self
+        for typed, value in conditions.items():
+            cells = table.texts(table.column(typed, "--where"))
+            same = cells.str.casefold() == str(value).strip().casefold()
+            same |= pd.to_numeric(cells, errors="coerce") == pd.to_numeric(value, errors="coerce")
+            table = table.rows(same)
+        return table
+
+    def fault(self, column: str, wrong: np.ndarray | pd.Series, cause: str) -> InputError:
+        """Make the error for the first wrong cell in a column."""
+        cells = self.texts(column)[np.asarray(wrong)]
+        return InputError(
+            f"{self.name}, line {cells.index[0]}: {column} is {cells.iloc[0]!r}, {cause}"
+        )
+
+
+def read_table(path: Path, choose: ChooseColumns) -> Table:
+    """Read a text, spreadsheet, Parquet or vector file."""
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty. Download or save it again.")
+    suffix = path.suffix.lower()
+    try:
+        if suffix in VECTOR or _holds_shapefile(path):
+            import geopandas
+
+            return from_frame(geopandas.read_file(path), str(path))
+        if suffix == ".parquet":
+            return from_frame(_read_parquet(path), str(path))
+        text = _sheet_as_text(path, choose) if suffix == ".xlsx" else _read_text(path)
+    except InputError:
+        raise
+    except _UNREADABLE as error:
+        raise InputError(f"{path} cannot be read ({error}). Download or save it again.") from error
+    return _parse(str(path), text, choose)
+
+
+def from_frame(frame: pd.DataFrame, name: str) -> Table:
+    frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
+    return Table(name, frame.set_axis(frame.index + 1))
+
+
+def _holds_shapefile(path: Path) -> bool:
+    if path.suffix.lower() != ".zip":
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return any(name.lower().endswith(".shp") for name in archive.namelist())
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    import geopandas
+    from pyarrow import parquet
+
+    has_geometry = b"geo" in (parquet.read_schema(path).metadata or {})
+    return geopandas.read_parquet(path) if has_geometry else pd.read_parquet(path)
+
+
+def _read_text(path: Path) -> str:
+    compression = fsspec.utils.infer_compression(path.name)
+    with path.open("rb") as file:
+        if compression == "zip" and len(zipfile.ZipFile(file).namelist()) != 1:
+            raise InputError(
+                f"{path} does not hold exactly one file. Unzip it, and name the tables."
+            )
+        content = fsspec.compression.compr[compression](file, mode="rb").read()
+    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None:
+        raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8.")
+    return str(text)
+
+
+def _sheet_as_text(path: Path, choose: ChooseColumns) -> str:
+    """Give the one sheet that has the wanted header, as the text that it would be saved as."""
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object)
+    texts = {name: sheet.to_csv(header=False, index=False) for name, sheet in sheets.items()}
+    fitting = [name for name, text in texts.items() if _find_header(_head(text), choose)]
+    if len(fitting) > 1:
+        raise InputError(f"{path} has tables on sheets {listing(fitting)}. Save each on its own.")
+    return texts[(fitting or list(texts))[0]]
+
+
+def _head(text: str) -> list[str]:
+    return re.split(r"\r\n?|\n", text, maxsplit=_HEAD_LINES)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    row = csv.reader([line[:100_000].strip(" ")], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in next(row, [])]
+
+
+def _find_header(lines: Sequence[str], choose: ChooseColumns) -> tuple[int, str] | None:
+    # A title can name every column between spaces, so a real separator is tried first.
+    for separators in (_SEPARATORS[:-1], _SEPARATORS[-1:]):
+        for number, line in enumerate(lines[:_HEAD_LINES]):
+            for separator in separators:
+                if choose(_cells(line, separator)) is not None:
+                    return number, separator
+    return None
+
+
+def _widest(lines: Sequence[str]) -> tuple[int, str]:
+    """Guess the header of a table that lacks the wanted columns, so that errors can list its own."""
+    rows = [(n, separator) for n in range(len(lines[:20])) for separator in _SEPARATORS[:-1]]
+    return max(rows, key=lambda row: sum(map(bool, _cells(lines[row[0]], row[1]))))
+
+
+def _parse(name: str, text: str, choose: ChooseColumns) -> Table:
+    lines = _head(text)
+    if re.match(r"\s*<(!doctype|html)", text, re.IGNORECASE):
+        raise InputError(f"{name} is a web page, not a table. Download it again as plain text.")
+    number, separator = _find_header(lines, choose) or _widest(lines)
+    header = _cells(lines[number], separator)
+    wanted = choose(header) or header
+    width = len(header) + _SPARE_COLUMNS
+    # The first line fixes the width, and blank ones keep pandas' line numbers the file's own.
+    body = separator.join("x" * width) + "\n" * (number + 1) + "\n".join(lines[number + 1 :])
+    some = [n for n, cell in enumerate(header) if cell in wanted] if wanted != header else None
+    try:
+        cells = pd.read_csv(
+            io.StringIO(body),
+            sep=r"\s+" if separator == " " else separator,
+            header=None,
+            usecols=some,
+            dtype="str",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        cause = str(error).split("error: ")[-1].strip()
+        raise InputError(f"{name} is not a table of even rows: {cause}. Correct it.") from None
+    cells = cells.set_axis(cells.index + 1).iloc[number + 1 :]
+    return Table(name, _named(name, cells, header), "\n".join(lines[:number]))
+
+
+def _named(name: str, cells: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:
+    """Put the header on the cells, and drop what is only layout."""
+    filled = cells != ""
+    first = cells.columns[0]
+    remark = cells[first].str.startswith("#") & (filled.sum(axis=1) == 1)
+    if (overlong := filled.loc[:, len(header) :].any(axis=1)).any():
+        raise InputError(
+            f"{name}, line {overlong.idxmax()}, has more cells than the header. "
+            "Put quotes around any cell that holds the separator."
+        )
+    columns = {n: header[n] for n in cells.columns if n < len(header) and header[n]}
+    again = (cells[list(columns)] == list(columns.values())).all(axis=1)
+    frame = cells.loc[filled.any(axis=1) & ~again & ~remark, list(columns)]
+    names = pd.Series(columns, dtype="str")
+    repeat = names.groupby(names).cumcount()
+    return frame.set_axis(names.where(repeat == 0, names + "." + repeat.astype("str")), axis=1)

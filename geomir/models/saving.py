@@ -1,0 +1,76 @@
+"""A model as one safetensors file: plain arrays, and JSON. Loading one runs none of its code."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from geomir import __version__
+from geomir.bags import Recipe
+from geomir.errors import InputError
+from geomir.files import PathLike, staged
+from geomir.models import model_class
+
+if TYPE_CHECKING:
+    from geomir.models.base import BagRegressor
+
+FORMAT_VERSION = 1
+_KEY = "geomir"
+
+
+def save_model(model: "BagRegressor", path: PathLike, *, overwrite: bool = False) -> None:
+    settings = model.checked().get_params()
+    settings.pop("device", None)  # It belongs to the machine, not to the model.
+    header = {
+        "format": FORMAT_VERSION,
+        "geomir_version": __version__,
+        "model": model.name,
+        "settings": settings,
+        "features": model.feature_names_,
+        "recipe": model.recipe_ and json.loads(model.recipe_.model_dump_json()),
+        "training": model.training_,
+    }
+    arrays = {name: np.ascontiguousarray(array) for name, array in model.arrays_.items()}
+    path = Path(path).expanduser()
+    with staged(path.parent, overwrite=overwrite) as scratch:
+        (scratch / path.name).write_bytes(
+            safetensors.numpy.save(arrays, {_KEY: json.dumps(header)})
+        )
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    """Read what a model file says about itself, without loading the model."""
+    if not path.is_file():
+        cause = "is a folder, not a model" if path.exists() else "does not exist"
+        raise InputError(f"{path} {cause}. Make a model with geomir train.")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads(file.metadata()[_KEY])
+        newer = header["format"] > FORMAT_VERSION
+    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError):
+        raise InputError(
+            f"{path} is not a geomir model, or is cut off. Make one with geomir train."
+        ) from None
+    if newer:
+        raise InputError(f"{path} was written by a newer geomir. Upgrade to open it.")
+    return dict(header)
+
+
+def load_model(path: PathLike) -> "BagRegressor":
+    """Load a model that `train` or `save` wrote."""
+    path = Path(path).expanduser()
+    header = read_header(path)
+    try:
+        model = model_class(header["model"])(**header["settings"]).checked()
+        model.feature_names_, model.training_ = list(header["features"]), header["training"]
+        model.recipe_ = header["recipe"] and Recipe.model_validate(header["recipe"])
+        model.arrays_ = safetensors.numpy.load_file(path)
+        # One prediction shows whether the arrays fit the settings.
+        model.predict([np.zeros((1, len(model.feature_names_)))])
+    except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{path} is damaged ({cause}). Train it again.") from None
+    return model

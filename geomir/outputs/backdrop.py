@@ -1,0 +1,53 @@
+"""A quick look at the imagery under a map, so that a reader can tell where the map lies."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+from scipy.spatial import KDTree
+
+from geomir import sphere
+from geomir.outputs.pictures import extent_of
+from geomir.readers.scene import crs_of, is_measurement, lattice, positions, to_lon_lat, values_at
+from geomir.readers.source import Source
+
+_SIDE = 400
+_TRUE_COLOURS = (("b1", "b4", "b3"), ("red", "green", "blue"))
+
+
+def imagery_under(
+    layers: xr.Dataset, sources: Sequence[Source], names: Sequence[str]
+) -> np.ndarray:
+    """Give an RGBA image of a map's extent: true colour if `names` allow, or else the first band."""
+    colours = (bands for bands in _TRUE_COLOURS if set(bands) <= set(names))
+    bands = next(colours, [next(filter(is_measurement, names), names[0])])
+    left, right, bottom, top = extent_of(layers)
+    steps = (np.arange(_SIDE) + 0.5) / _SIDE
+    x, y = np.meshgrid(left + (right - left) * steps, top + (bottom - top) * steps)
+    image = _nearest(sources, bands, *to_lon_lat(crs_of(layers) or "", x, y))
+    seen = ~np.isnan(image).any(axis=1, keepdims=True)
+    dark, bright = np.quantile(image[seen[:, 0]], [0.01, 0.99]) if seen.any() else (0, 1)
+    shades = np.sqrt(np.clip(np.nan_to_num(image - dark) / ((bright - dark) or 1), 0, 1))
+    return np.hstack([np.broadcast_to(shades, (len(image), 3)), seen]).reshape(*x.shape, 4)
+
+
+def _nearest(
+    sources: Sequence[Source], bands: Sequence[str], lon: np.ndarray, lat: np.ndarray
+) -> np.ndarray:
+    wanted = sphere.to_vectors(lon, lat).reshape(-1, 3)
+    on_earth = np.flatnonzero(~np.isnan(wanted[:, 0]))
+    image = np.full((len(wanted), len(bands)), np.nan)
+    for source in sources:
+        scene = source.open()
+        rows, cols = lattice(scene, max(32, int(_SIDE / np.sqrt(len(sources)))))
+        places = sphere.to_vectors(*positions(scene, rows, cols, rough=True))
+        gaps = np.concatenate([sphere.length(np.diff(places, axis=n)).ravel() for n in (0, 1)])
+        known = ~np.isnan(places[..., 0])
+        if np.isnan(gaps).all():
+            continue
+        tree = KDTree(places[known], balanced_tree=False, compact_nodes=False)
+        far, nearest = tree.query(wanted[on_earth], distance_upper_bound=np.nanquantile(gaps, 0.99))
+        values = np.stack(list(values_at(scene, bands, rows, cols).values()), axis=-1)[known]
+        found = np.isfinite(far)
+        image[on_earth[found]] = np.fmax(image[on_earth[found]], values[nearest[found]])
+    return image

@@ -1,0 +1,37 @@
+"""Maps as Cloud-Optimised GeoTIFFs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import xarray as xr
+
+from geomir.readers.scene import crs_of
+
+
+def write_cog(layers: xr.Dataset, path: Path, tags: Mapping[str, str]) -> None:
+    """Write each variable of a north-up map as a named float32 band, NaN where it has no value."""
+    step = layers.attrs["cell_size"]
+    west, north = float(layers["x"][0]) - step / 2, float(layers["y"][0]) + step / 2
+    # GDAL reports some failures to write only in its log, so Python writes the finished bytes.
+    with rasterio.MemoryFile() as memory:
+        with memory.open(
+            driver="COG",
+            height=layers.sizes["y"],
+            width=layers.sizes["x"],
+            count=len(layers.data_vars),
+            dtype="float32",
+            nodata=np.nan,
+            crs=crs_of(layers),
+            transform=rasterio.Affine(step, 0, west, 0, -step, north),
+            compress="deflate",
+            predictor="yes",
+            overview_resampling="average",
+        ) as raster:
+            for band, (name, layer) in enumerate(layers.data_vars.items(), start=1):
+                raster.write(layer.values.astype(np.float32, copy=False), band)
+                raster.set_band_description(band, str(name))
+                raster.set_band_unit(band, layer.attrs.get("units", ""))
+            raster.update_tags(**tags)
+        path.write_bytes(memory.getbuffer())

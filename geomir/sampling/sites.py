@@ -1,0 +1,153 @@
+"""Bags around sites: one for each overpass of each site that has a reading then."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from geomir.bags import Bags, Recipe, Tally
+from geomir.errors import InputError
+from geomir.labels import Sites
+from geomir.progress import track
+from geomir.readers.scene import Scene, features_of, masks_of
+from geomir.readers.source import Source
+from geomir.sampling.engine import in_parallel
+from geomir.sampling.footprints import footprints
+from geomir.sampling.gather import TIMES, USABLE, Haul, bag_keys, gather
+from geomir.units import duration_text
+
+
+def gather_around(
+    scene: Scene, lon: np.ndarray, lat: np.ndarray, owners: np.ndarray, recipe: Recipe
+) -> Haul:
+    """Gather the pixels around some points, which may be sites or the cells of a map."""
+    chosen = footprints(scene, lon, lat, recipe.radius_m)
+    return gather(scene, chosen, owners, bag_keys(lon, lat, scene, recipe), recipe)
+
+
+@dataclass(frozen=True)
+class _Visit:
+    """What one source holds for the sites."""
+
+    source: Source
+    haul: Haul
+    masks: tuple[str, ...]
+    whole_day: bool
+
+
+@dataclass
+class SiteSampler:
+    """Makes the bags of some sites, and remembers what it met on the way."""
+
+    sites: Sites
+    recipe: Recipe
+    left_out: Tally
+    all_bands: bool
+    """Whether the recipe is meant to hold every band, so that one more in a scene is an error."""
+    masks: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The masks of each source that gave pixels."""
+    seen: set[int] = field(default_factory=set)
+    """The sites that lay under some source."""
+
+    def bags(self, sources: Sequence[Source]) -> Iterator[Bags]:
+        """Yield bags as their overpasses end. `sources` must be in order."""
+        tasks = ((source, self.sites, self.recipe, self.all_bands) for source in sources)
+        visits = track(in_parallel(_visit, tasks, per_worker=8), "Reading rasters", len(sources))
+        for visit in _whole_overpasses(self._noted(visits), self.recipe):
+            if len(visit.haul.census) and len(bags := self._labelled(visit)):
+                yield bags
+        unseen = self.sites.table["name"].drop(list(self.seen))
+        self.left_out.add_named("site", "with no pixel in reach", sorted(unseen))
+
+    def _noted(self, visits: Iterable[_Visit]) -> Iterator[_Visit]:
+        for visit in visits:
+            self.seen.update(visit.haul.owners.tolist())
+            self.left_out.add("raster", "over no site", visit.haul.census.empty)
+            if len(visit.haul.sample.owner):
+                self.masks[visit.source.name] = visit.masks
+            yield visit
+
+    def _labelled(self, visit: _Visit) -> Bags:
+        recipe, haul = self.recipe, visit.haul
+        readings, labels = self.sites.match(
+            haul.owners, haul.times, recipe.window_s, visit.whole_day
+        )
+        matched = readings >= recipe.min_readings
+        when = "that day" if visit.whole_day else f"within {duration_text(recipe.window_s)}"
+        self.left_out.add("overpass", f"with no reading {when}", (readings == 0).sum())
+        few = f"with under {recipe.min_readings} readings {when}"
+        self.left_out.add("overpass", few, (~matched & (readings > 0)).sum())
+
+        bags = haul.only(matched).bags(recipe)
+        thin = f"with under {recipe.min_pixels} usable pixels"
+        self.left_out.add("overpass", thin, matched.sum() - len(bags))
+        at = np.searchsorted(haul.owners, bags.table["owner"])
+        self._count_pixels(haul.census[matched], bags)
+
+        sites = self.sites.table.iloc[haul.owners[at]]
+        names = zip(sites["name"], map(stamp, haul.times[at]), strict=True)
+        table = {
+            "bag_id": ["_".join(filter(None, (*name, visit.source.series))) for name in names],
+            "place": sites["place"].to_numpy(),
+            "time": haul.times[at],
+            "label": labels[at],
+            "count": bags.counts,
+            "readings": readings[at] * bool(recipe.label),
+            "site_lon": sites["lon"].to_numpy(),
+            "site_lat": sites["lat"].to_numpy(),
+        }
+        return replace(bags, table=pd.DataFrame(table))
+
+    def _count_pixels(self, census: pd.DataFrame, bags: Bags) -> None:
+        fates = census.drop(columns=TIMES).sum().to_dict()
+        usable, bagged = fates.pop(USABLE), census.loc[bags.table["owner"], USABLE].sum()
+        size = self.recipe.pixels
+        spare = f"beyond the sample of {size} a bag" if size else "repeated in another raster"
+        fates |= {spare: bagged - bags.counts.sum(), "too few for a bag": usable - bagged}
+        self.left_out.update("pixel", fates)
+
+
+def stamp(time: np.datetime64) -> str:
+    """Write a time so that it can stand in a name: ``20191101T205230Z``, or nothing."""
+    return "" if np.isnat(time) else pd.Timestamp(time).strftime("%Y%m%dT%H%M%SZ")
+
+
+def _visit(source: Source, sites: Sites, recipe: Recipe, all_bands: bool) -> _Visit:
+    scene = source.open()
+    recipe.require_features(features_of(scene), source.name, and_no_others=all_bands)
+    if np.isnat(source.time) and sites.timed:
+        raise InputError(
+            f"{source.name} has no time in its tags or its name, and the labels have times. "
+            "Put a date like 2019-11-30 in its name, or give a time_pattern in data_catalog.yaml."
+        )
+    # A site's overpass may run on into the next granule, which moves its time by up to half of one.
+    times = scene["scan_time" if "scan_time" in scene.coords else "time"].values
+    first, last = times.min() - source.duration / 2, times.max() + source.duration / 2
+    whole_day = bool(scene.attrs.get("whole_day"))
+    wanted = sites.count(first, last, recipe.window_s, whole_day) >= recipe.min_readings
+
+    read, unread = np.flatnonzero(wanted), np.flatnonzero(~wanted)
+    passed = footprints(scene, sites.lon[unread], sites.lat[unread], recipe.radius_m, rough=True)
+    hauls = [
+        gather_around(scene, sites.lon[read], sites.lat[read], read, recipe),
+        gather(scene, passed, unread, None, recipe),
+    ]
+    return _Visit(source, Haul.merge(hauls, recipe), masks_of(scene), whole_day)
+
+
+def _whole_overpasses(visits: Iterable[_Visit], recipe: Recipe) -> Iterator[_Visit]:
+    """Join what tiles of one image, and one granule after another, hold for the same site."""
+    held: _Visit | None = None
+    for _, group in groupby(visits, lambda visit: (visit.source.series, str(visit.source.time))):
+        moment = list(group)
+        hauls = [visit.haul for visit in moment]
+        if held:
+            again = np.isin(held.haul.owners, np.concatenate([haul.owners for haul in hauls]))
+            again &= moment[0].source.continues(held.source)
+            yield replace(held, haul=held.haul.only(~again))
+            hauls.append(held.haul.only(again))
+        held = replace(moment[0], haul=Haul.merge(hauls, recipe))
+    if held:
+        yield held

@@ -1,0 +1,29 @@
+"""What a bag store holds."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+FORMAT_VERSION = 1
+VERSION_KEY = "geomir_format"
+
+PIXEL_ARRAYS = ("features", "lon", "lat")
+TIME_UNIT = "datetime64[ms]"
+
+ATTRIBUTES: dict[str, dict[str, Any]] = {
+    "count": {"sample_dimension": "instance", "long_name": "number of pixels in the bag"},
+    "time": {"units": "milliseconds since 1970-01-01", "calendar": "proleptic_gregorian"},
+    "lon": {"units": "degrees_east"},
+    "lat": {"units": "degrees_north"},
+    "site_lon": {"units": "degrees_east"},
+    "site_lat": {"units": "degrees_north"},
+    "readings": {"long_name": "number of readings averaged into the label"},
+}
+
+
+def is_store(path: Path) -> bool:
+    """Tell whether a folder was written by geomir, even if it has been damaged since."""
+    try:
+        return VERSION_KEY in json.loads((path / "zarr.json").read_bytes())["attributes"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return False

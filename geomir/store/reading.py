@@ -1,0 +1,83 @@
+"""Opening a store lazily, after checking that all of it is there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import zarr
+
+from geomir.bags import Bags, Recipe, Tally
+from geomir.errors import InputError
+from geomir.files import PathLike
+from geomir.store import layout
+
+
+def open_bags(path: PathLike) -> Bags:
+    """Open a bag store. Its table is read at once, and its pixels when they are asked for."""
+    path = Path(path).expanduser()
+    if not layout.is_store(path):
+        cause = "is not a bag store" if path.exists() else "does not exist"
+        raise InputError(f"{path} {cause}. Make one with geomir bag.")
+    with _guarded(path):
+        group = zarr.open_group(path.absolute(), mode="r", use_consolidated=False)
+        attributes: dict[str, Any] = dict(group.attrs)
+        if attributes[layout.VERSION_KEY] > layout.FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer geomir. Upgrade to open it.")
+        columns = attributes["columns"]
+        arrays = {name: _whole(group, name, path) for name in (*layout.PIXEL_ARRAYS, *columns)}
+        table = pd.DataFrame({name: _column(name, np.asarray(arrays[name][:])) for name in columns})
+        recipe = Recipe.model_validate_json(attributes["recipe"])
+        left_out = Tally.from_json(attributes["left_out"])
+        if {arrays[name].shape[0] for name in layout.PIXEL_ARRAYS} != {table["count"].sum()}:
+            raise ValueError("its counts do not add up to its pixels")
+    features, lon, lat = (_Rows(arrays[name], path) for name in layout.PIXEL_ARRAYS)
+    return Bags(features, table, recipe.feature_names, lon, lat, recipe, left_out)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    array: zarr.Array
+    path: Path
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    def __getitem__(self, rows: Any) -> Any:
+        with _guarded(self.path):
+            return self.array.oindex[rows]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+
+def _whole(group: zarr.Group, name: str, path: Path) -> zarr.Array:
+    array = group.get(name)
+    if not isinstance(array, zarr.Array):
+        raise ValueError(f"{name} is missing")
+    for chunk in np.ndindex(array.cdata_shape):
+        key = f"{name}/{array.metadata.encode_chunk_key(chunk)}"
+        if not (path / key).is_file():
+            raise ValueError(f"{key} is missing")
+    return array
+
+
+def _column(name: str, values: np.ndarray) -> Any:
+    if name == "time":
+        return values.view(layout.TIME_UNIT)
+    return pd.array(values.astype(object), "str") if values.dtype.kind in "OT" else values
+
+
+@contextmanager
+def _guarded(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{path} is damaged ({cause}). Copy or make it again.") from error

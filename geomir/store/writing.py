@@ -1,0 +1,97 @@
+"""Streaming bags into a store, which appears whole or not at all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import zarr
+from zarr.codecs import BloscCodec, Crc32cCodec
+
+from geomir import __version__
+from geomir.bags import Bags, Recipe, Tally
+from geomir.errors import OutputError
+from geomir.files import refuse_existing, staged
+from geomir.store import layout
+
+_CHUNK_VALUES = 1 << 19
+
+
+def check_target(path: Path, *, overwrite: bool) -> None:
+    refuse_existing([path], overwrite)
+    if path.exists() and not layout.is_store(path):
+        raise OutputError(
+            f"{path} is not a bag store, so it is not replaced. Choose another --out."
+        )
+
+
+@contextmanager
+def new_store(path: Path, *, overwrite: bool) -> Iterator["StoreWriter"]:
+    check_target(path, overwrite=overwrite)
+    path = path.resolve()
+    with staged(path.parent, overwrite=overwrite) as scratch:
+        yield StoreWriter(scratch / path.name)
+
+
+class StoreWriter:
+    """Takes bags a few at a time, and holds at most about a chunk of pixels."""
+
+    def __init__(self, path: Path) -> None:
+        self._group = zarr.create_group(path, zarr_format=3)
+        self._arrays: dict[str, zarr.Array] = {}
+        self._waiting: list[Bags] = []
+        self._waiting_values = 0
+        self._tables: list[pd.DataFrame] = []
+
+    def add(self, bags: Bags) -> None:
+        self._waiting.append(bags)
+        self._waiting_values += int(np.prod(bags.features.shape))
+        if self._waiting_values >= 4 * _CHUNK_VALUES:
+            self._flush()
+
+    def finish(self, recipe: Recipe, left_out: Tally) -> None:
+        self._flush()
+        table = pd.concat(self._tables, ignore_index=True)
+        for name, column in table.items():
+            values = column.to_numpy()
+            if values.dtype.kind == "M":
+                values = values.astype(layout.TIME_UNIT).view(np.int64)
+            self._append(str(name), values, ("bag",))
+        self._append("feature", np.array(recipe.feature_names, object), ("feature",))
+        self._group.update_attributes(
+            {
+                layout.VERSION_KEY: layout.FORMAT_VERSION,
+                "geomir_version": __version__,
+                "recipe": recipe.model_dump_json(),
+                "left_out": left_out.to_json(),
+                "columns": list(table.columns),
+            }
+        )
+
+    def _flush(self) -> None:
+        if not self._waiting:
+            return
+        bags = Bags.concat(self._waiting)
+        self._waiting, self._waiting_values = [], 0
+        self._tables.append(bags.table)
+        for name in layout.PIXEL_ARRAYS:
+            values = getattr(bags, name)
+            self._append(name, values, ("instance", "feature")[: values.ndim])
+
+    def _append(self, name: str, values: np.ndarray, dims: tuple[str, ...]) -> None:
+        if name not in self._arrays:
+            width = values.shape[1:]
+            rows = _CHUNK_VALUES // max(8, int(np.prod(width)))
+            self._arrays[name] = self._group.create_array(
+                name,
+                shape=(0, *width),
+                chunks=(max(rows, 1), *width),
+                dtype=str if values.dtype.kind == "O" else values.dtype,
+                dimension_names=dims,
+                attributes=layout.ATTRIBUTES.get(name, {}),
+                compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
+                # Zarr reads a missing chunk as zeros. With all of them written, a gap is damage.
+                config={"write_empty_chunks": True},
+            )
+        self._arrays[name].append(values)

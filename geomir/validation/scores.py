@@ -1,0 +1,44 @@
+"""How wrong predictions are, and whether one model is really less wrong than another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr
+
+SIGNIFICANCE = 0.05
+
+
+def regression_scores(labels: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
+    errors, spread = predictions - labels, np.var(labels)
+    return {
+        "rmse": float(np.sqrt(np.mean(errors**2))),
+        "mae": float(np.mean(np.abs(errors))),
+        "bias": float(np.mean(errors)),
+        "r2": float(1 - np.mean(errors**2) / spread) if spread else np.nan,
+    }
+
+
+@dataclass(frozen=True)
+class Comparison:
+    reduction: float
+    """The share by which the RMSE is below the baseline's."""
+    p_value: float
+
+    @property
+    def is_clear(self) -> bool:
+        return self.reduction > 0 and self.p_value < SIGNIFICANCE
+
+
+def compare(errors: np.ndarray, baseline_errors: np.ndarray, groups: np.ndarray) -> Comparison:
+    """Test, one-sided, whether squared errors are below the baseline's.
+
+    Bags of one place share their errors, so the evidence is one figure a group, not one a bag.
+    """
+    own, baseline = np.mean(errors**2), np.mean(baseline_errors**2)
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    gains = np.bincount(group, baseline_errors**2 - errors**2) / sizes
+    if len(gains) < 2 or not baseline or not gains.any():
+        return Comparison(0.0, 1.0)
+    with np.errstate(divide="ignore"):
+        t = gains.mean() / (gains.std(ddof=1) / np.sqrt(len(gains)))
+    return Comparison(float(1 - np.sqrt(own / baseline)), float(stdtr(len(gains) - 1, -t)))

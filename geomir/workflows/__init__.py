@@ -1,0 +1,1 @@
+"""The public API. Each function joins the parts below it into one job."""

@@ -1,0 +1,96 @@
+"""The parts of the demo that come before and after the public commands."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from geomir import catalog
+from geomir.bags import Bags, Reading, Tally
+from geomir.errors import OutputError
+from geomir.files import refuse_existing, staged
+from geomir.models.attention import AttentionRegressor
+from geomir.models.saving import load_model
+from geomir.outputs.backdrop import imagery_under
+from geomir.outputs.pictures import draw_map
+from geomir.readers import find_sources, open_scene
+from geomir.simulate.aerosol import FIRST_DAY, Study
+from geomir.simulate.world import World
+from geomir.store import open_bags
+
+BAGS, MODEL, MAP, PICTURE = "aod.zarr", "aod.safetensors", "map.tif", "truth.png"
+COMMANDS = (
+    f"bag --sites aeronet --out {BAGS}",
+    f"evaluate {BAGS} --out evaluation",
+    f"train {BAGS} --out {MODEL}",
+    f"map {MODEL} unseen --resolution 5km --out {MAP}",
+)
+
+_MARKER = "SIMULATED.txt"
+_CATALOG = """\
+simulated_modis:
+  driver: modis_l1b
+  uri: granules/*.hdf
+  metadata:
+    description: Simulated Aqua granules, with geolocation and cloud masks
+"""
+_VISIBLE_CLOUD = 0.02
+
+
+@contextmanager
+def demo_folder(folder: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Yield a scratch folder for a demo. All that it can replace is an earlier demo."""
+    if folder.exists() and any(folder.iterdir()):
+        if not (folder / _MARKER).exists():
+            raise OutputError(f"{folder} holds files that are not a demo's. Choose another --out.")
+        refuse_existing([folder], overwrite)
+    with staged(folder.absolute(), overwrite=overwrite) as scratch:
+        yield scratch
+
+
+def simulate(folder: Path, seed: int = 0) -> Study:
+    study = Study(World(seed=seed))
+    study.write(folder)
+    (folder / catalog.FILE_NAME).write_text(_CATALOG)
+    (folder / _MARKER).write_text("geomir demo simulated all the data here. None was measured.\n")
+    return study
+
+
+def compare_with_truth(folder: Path, study: Study) -> list[str]:
+    """Draw the truth beside the map, and say how near it came and what the model looked at."""
+    layers = open_scene(folder / MAP).load()
+    layers.attrs["cell_size"] = float(layers["x"][1] - layers["x"][0])
+    prediction = layers["prediction"].values
+    truth = study.world.aod(study.unseen_day, *np.meshgrid(layers["x"], layers["y"]))
+    truth[np.isnan(prediction)] = np.nan
+    bags, model = open_bags(folder / BAGS).load(), load_model(folder / MODEL)
+    granules = find_sources(folder / "unseen", Reading(), Tally())
+    draw_map(
+        folder / PICTURE,
+        layers,
+        imagery=imagery_under(layers, granules, bags.feature_names),
+        panels={"Truth": truth, "Prediction": prediction},
+        title="Simulated aerosol, on a day that the model never saw",
+        label="AOD at 550 nm",
+    )
+    rmse, flat = (np.sqrt(np.nanmean((x - truth) ** 2)) for x in (prediction, bags.labels.mean()))
+    assert isinstance(model, AttentionRegressor)
+    cloudy, clear = salience_by_sky(model, bags, study.world)
+    return [
+        f"Against the truth, the map has an RMSE of {rmse:.3f}, and the training mean {flat:.3f}.",
+        f"Clouds that the mask missed get {cloudy / clear:.0%} of a clear pixel's salience.",
+    ]
+
+
+def salience_by_sky(model: AttentionRegressor, bags: Bags, world: World) -> tuple[float, float]:
+    """Give the mean salience of cloudy pixels and of clear ones, where 1 is an equal share."""
+    assert bags.lon is not None
+    assert bags.lat is not None
+    days = (bags.table["time"].to_numpy("datetime64[D]") - FIRST_DAY).astype(int)
+    days, cloud = np.repeat(days, bags.counts), np.empty(bags.features.shape[0])
+    for day in np.unique(days):
+        own = days == day
+        cloud[own] = world.clouds(day, bags.lon[own], bags.lat[own])[0]
+    shares = model.salience(bags) * np.repeat(bags.counts, bags.counts)
+    return float(shares[cloud > _VISIBLE_CLOUD].mean()), float(shares[cloud == 0].mean())

@@ -1,0 +1,155 @@
+"""What geomir sees in a file, as plain data that can be printed or written as JSON."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyproj
+
+from geomir import catalog, labels, readers, units
+from geomir.bags import Bags, Reading, Recipe, Tally
+from geomir.errors import InputError, listing
+from geomir.files import PathLike, find_files
+from geomir.labels import aeronet, tables
+from geomir.labels.sites import period_text
+from geomir.models.saving import read_header
+from geomir.readers import modis
+from geomir.readers.hdf4 import Hdf4File
+from geomir.readers.scene import crs_of, features_of, masks_of, shape_of
+from geomir.store import is_store, open_bags
+from geomir.workflows.rasters import coverage, outline_of
+
+About = dict[str, Any]
+
+
+def info(path: PathLike | None = None) -> About:
+    """Describe rasters, label files, a bag store, a model or a catalog: by default, the one here."""
+    target = Path(catalog.FILE_NAME if path is None else path).expanduser()
+    if target.suffix.lower() in (".yaml", ".yml"):
+        return _catalog(catalog.Catalog.load(target))
+    if is_store(target) or target.suffix == ".zarr":
+        return _store(open_bags(target))
+    files = find_files([path or target])
+    if len(files) == 1 and _is_safetensors(files[0]):
+        return _model(read_header(files[0]))
+    rasters = [file for file in files if file.suffix.lower() in readers.SUFFIXES]
+    sheets = [file for file in files if file.suffix.lower() in tables.SUFFIXES]
+    if rasters and sheets:
+        return {"kind": "folder", "rasters": _rasters(rasters), "labels": _labels(sheets)}
+    if rasters:
+        return _rasters(files)
+    if sheets:
+        return _labels(sheets)
+    known = listing(readers.SUFFIXES + tables.SUFFIXES, 30)
+    raise InputError(f"{path} is no bag store, model or catalog, and no file ending in {known}.")
+
+
+def _is_safetensors(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix == ".safetensors" or file.read(10)[5:] == b'\0\0\0{"'
+
+
+def _catalog(found: catalog.Catalog) -> About:
+    sources = {
+        name: {
+            "driver": entry.driver,
+            "uri": entry.uri,
+            "files": len(found.files(name)),
+            "description": entry.metadata.description,
+        }
+        for name, entry in found.entries.items()
+    }
+    return {"kind": "catalog", "sources": sources}
+
+
+def _store(bags: Bags) -> About:
+    assert bags.recipe
+    return {
+        "kind": "bag store",
+        "bags": len(bags),
+        "pixels": int(bags.counts.sum()),
+        "places": len(set(bags.places)),
+        "time": period_text(bags.table["time"].to_numpy()),
+        "labels": _spread(bags.labels),
+        "recipe": _recipe(bags.recipe),
+        "left_out": bags.left_out.as_dict(),
+    }
+
+
+def _model(header: About) -> About:
+    about = {"kind": "model", **{key: header[key] for key in ("model", "settings", "training")}}
+    if not header["recipe"]:
+        return about | {"features": header["features"]}
+    return about | {"recipe": _recipe(Recipe.model_validate(header["recipe"]))}
+
+
+def _recipe(recipe: Recipe) -> About:
+    return {
+        "features": list(map(str, recipe.features)),
+        "masks": list(recipe.masks),
+        "label": recipe.label and str(recipe.label),
+        "radius": units.distance_text(recipe.radius_m),
+        "window": units.duration_text(recipe.window_s),
+        "pixels": recipe.pixels or "all",
+        **recipe.model_dump(include={"min_pixels", "min_readings", "seed"}),
+        **recipe.reading.model_dump(exclude_none=True),
+    }
+
+
+def _rasters(paths: Sequence[Path]) -> About:
+    left_out = Tally()
+    hdf = all(path.suffix.lower() in modis.SUFFIXES for path in paths)
+    if hdf and not modis.find_sources(paths, Reading(), Tally()):
+        return _other_hdf(paths)
+    sources = readers.find_sources(list(paths), Reading(), left_out)
+    scene = sources[0].open()
+    about: About = {"kind": "rasters", "scenes": len(sources)}
+    about["covers"] = coverage(sources, *outline_of(sources))
+    first: About = {"name": sources[0].name, "size": "{} rows, {} columns".format(*shape_of(scene))}
+    first["crs"] = pyproj.CRS(wkt).name if (wkt := crs_of(scene)) else "none (a swath)"
+    first |= {"features": list(map(str, features_of(scene))), "masks": list(masks_of(scene))}
+    first |= {key: scene.attrs[key] for key in ("geolocation", "cloud_mask") if key in scene.attrs}
+    return about | {"first" if len(sources) > 1 else "scene": first, "left_out": left_out.as_dict()}
+
+
+def _other_hdf(paths: Sequence[Path]) -> About:
+    files = [Hdf4File.open(path) for path in paths]
+    return {
+        "kind": "HDF4",
+        "products": dict(Counter(modis.metadata.inventory(f).get("SHORTNAME", "?") for f in files)),
+        "note": "No L1B radiances. Geolocation and cloud masks are read along with their granule.",
+        "datasets": {name: list(shape) for name, shape in files[0].shapes.items()},
+    }
+
+
+def _labels(paths: Sequence[Path]) -> About:
+    left_out = Tally()
+    try:
+        sites = labels.read_sites(list(paths), labels.Columns(), left_out)
+    except InputError as error:
+        # A table that needs an option is still worth describing.
+        table = labels.open_table(paths[0], labels.Columns())
+        columns = list(table.frame.columns)
+        if len(paths) == 1 and (aeronet.is_aeronet(columns) or table.frame.empty):
+            raise
+        if len(paths) > 1:
+            return {"kind": "tables", "files": len(paths), "note": str(error)}
+        return {"kind": "table", "rows": len(table.frame), "columns": columns, "note": str(error)}
+    return {
+        "kind": "labels",
+        "sites": len(sites),
+        "names": listing(sorted(set(sites.table["place"]))),
+        "readings": len(sites.readings),
+        "covers": sites.coverage(),
+        "label": sites.label and str(sites.label),
+        "values": _spread(sites.readings["value"].to_numpy()),
+        "left_out": left_out.as_dict(),
+    }
+
+
+def _spread(values: np.ndarray) -> About | None:
+    if not len(known := values[~np.isnan(values)]):
+        return None
+    return {"min": float(known.min()), "mean": float(known.mean()), "max": float(known.max())}

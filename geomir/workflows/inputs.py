@@ -1,0 +1,59 @@
+"""Letting every job take either an object or the path of one."""
+
+import copy
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from geomir.bags import Bags
+from geomir.errors import InputError, UsageError, listing
+from geomir.files import PathLike
+from geomir.models import model_class
+from geomir.models.saving import load_model
+from geomir.store import open_bags
+
+if TYPE_CHECKING:
+    from geomir.models.base import BagRegressor
+
+
+def as_bags(bags: Bags | PathLike) -> Bags:
+    return bags if isinstance(bags, Bags) else open_bags(bags)
+
+
+def as_labelled_bags(bags: Bags | PathLike) -> Bags:
+    opened = as_bags(bags)
+    if opened.table["label"].isna().any():
+        name = "The set of bags" if isinstance(bags, Bags) else bags
+        raise InputError(f"{name} holds bags with no label. Make them with --label to learn from.")
+    return opened.load()
+
+
+def fitted_model(model: "BagRegressor | PathLike", device: str | None) -> "BagRegressor":
+    loaded = copy.copy(model) if hasattr(model, "predict") else load_model(model)
+    if not hasattr(loaded, "arrays_"):
+        raise UsageError("The model has not been trained. Call geomir.train or its fit first.")
+    if device and "device" in loaded.get_params():
+        loaded.set_params(device=device).checked()
+    return loaded
+
+
+def new_models(
+    models: "list[str | BagRegressor]",
+    settings: Mapping[str, Any],
+    seed: int | None,
+    device: str | None,
+) -> "list[BagRegressor]":
+    """Make unfitted models, giving each the settings that it has."""
+    made, known = [], {}
+    shared = {"random_state": seed, "device": device}
+    given = {key: value for key, value in shared.items() if value is not None} | dict(settings)
+    for model in models:
+        example = model_class(model)() if isinstance(model, str) else model
+        own = example.get_params()
+        known |= own
+        chosen = {key: value for key, value in given.items() if key in own}
+        made.append(example.__class__(**own | chosen).checked())
+    if unknown := [key for key in settings if key not in known]:
+        raise UsageError(
+            f"--set {listing(unknown)}: no such setting. There are {listing(known, 30) or 'none'}."
+        )
+    return made

@@ -1,0 +1,60 @@
+"""Training a model on bags, and predicting the labels of others."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from geomir import models
+from geomir.bags import Bags
+from geomir.files import PathLike, refuse_existing, staged
+from geomir.models.base import BagRegressor
+from geomir.outputs.tables import check_suffix, write_table
+from geomir.workflows.inputs import as_bags, as_labelled_bags, fitted_model, new_models
+
+
+def train(
+    bags: Bags | PathLike,
+    model: str | BagRegressor = models.DEFAULT,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+) -> BagRegressor:
+    """Fit a model, given by name or as an estimator, and save it at `out` if that is given."""
+    (estimator,) = new_models([model], settings or {}, seed, device)
+    if out is not None:
+        refuse_existing([Path(out).expanduser()], overwrite)
+    estimator.fit(as_labelled_bags(bags))
+    if out is not None:
+        estimator.save(out, overwrite=overwrite)
+    return estimator
+
+
+def predict(
+    model: BagRegressor | PathLike,
+    bags: Bags | PathLike,
+    *,
+    device: str | None = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """Give each bag's ``bag_id``, ``place``, ``time`` and ``prediction``.
+
+    `out` may be a .csv, .parquet, .geojson or .gpkg file.
+    """
+    path = None if out is None else Path(out).expanduser()
+    if path:
+        check_suffix(path)
+        refuse_existing([path], overwrite)
+    estimator, opened = fitted_model(model, device), as_bags(bags)
+    if estimator.recipe_ and opened.recipe and not isinstance(bags, Bags):
+        estimator.recipe_.require_alike(opened.recipe, bags)
+    table = opened.table[["bag_id", "place", "time"]].assign(prediction=estimator.predict(opened))
+    if path:
+        with staged(path.parent, overwrite=overwrite) as scratch:
+            write_table(table, scratch / path.name, opened.table.get(["site_lon", "site_lat"]))
+    return table
