@@ -71,14 +71,9 @@ def train(
         out=out,
         overwrite=overwrite,
     )
-    about, details = fitted.training_, []
-    if stop := about.get("early_stopping"):
-        details.append(
-            f"Kept epoch {about['epochs']}. On the {counted(stop['bags'], 'bag')} that chose it, "
-            f"the RMSE is {stop['rmse']:.3g}, and that of the mean {stop['rmse_of_mean']:.3g}."
-        )
+    about = fitted.training_
     made = f"{model}, from {counted(about['bags'], 'bag')} at {counted(about['places'], 'place')}"
-    summary(f"{out}: {made}", details, "map", out, "RASTER")
+    summary(f"{out}: {made}", [], "map", out, "RASTER")
 
 
 def predict(

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from geomir.progress import track
 
 __all__ = ["Columns", "SiteTables", "Sites", "open_table", "read_sites"]
 
-SiteTables = PathLike | pd.DataFrame | list[Any] | tuple[Any, ...]
+SiteTables: TypeAlias = PathLike | pd.DataFrame | list[Any] | tuple[Any, ...]
 """Files, folders, globs, DataFrames or GeoDataFrames."""
 
 

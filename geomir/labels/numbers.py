@@ -9,6 +9,8 @@ MISSING = ("", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nd", "-", "--
 FILL_VALUES = (-999, -999.9, -999.99, -9999, -9999.9, -99999)
 
 _OTHER = {".": ",", ",": "."}
+_PLAIN = r"-?(\d+(\.(\d{0,2}|\d{4,}))?|0?\.\d+)([eE][+-]?\d+)?"
+"""A number that means the same everywhere, which 1.234 does not."""
 
 
 def numbers(table: Table, column: str) -> np.ndarray:
@@ -25,21 +27,36 @@ def try_numbers(table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:
     if table.frame[column].dtype.kind in "fiub":
         values = table.frame[column].to_numpy(dtype=float, na_value=np.nan)
         return _without_fill(values), np.isinf(values)
+    cells = table.texts(column)
+    # Nearly every cell is plain, and only the rest are worth the slow questions.
+    plain = cells.str.fullmatch(_PLAIN).to_numpy()
+    values, unreadable = _floats(cells.where(plain)), np.zeros(len(cells), bool)
+    if (odd := ~plain & (cells != "").to_numpy()).any():
+        values[odd], unreadable[odd] = _respelled(table.rows(odd), column, whole=table)
+    return _without_fill(values), unreadable | np.isinf(values)
+
+
+def _respelled(table: Table, column: str, whole: Table) -> tuple[np.ndarray, np.ndarray]:
     codes, distinct = pd.factorize(table.texts(column))
     cells = _tidy(pd.Series(distinct))
-    missing = cells.str.lower().isin(MISSING).to_numpy()
-    doubtful = (_in_thousands(cells, ",") | _in_thousands(cells, ".")).to_numpy()
-    mark = _decimal_mark(cells) or (_table_mark(table) if doubtful.any() else None)
-    if mark is None and (commas := _in_thousands(cells, ",").to_numpy()).any():
+    commas = _in_thousands(cells, ",").to_numpy()
+    doubtful = commas | _in_thousands(cells, ".").to_numpy()
+    mark = None
+    if doubtful.any():
+        mark = _decimal_mark(_tidy(whole.texts(column))) or _table_mark(whole)
+    if mark is None and commas.any():
         cause = "where the comma could mark decimals or thousands. Write it without the comma."
         raise table.fault(column, commas[codes], cause)
     comma = _shows(cells, ",") | (doubtful & (mark == ","))
-    plain = cells.str.replace(",", "").where(
-        ~comma, cells.str.replace(".", "").str.replace(",", ".")
-    )
-    sound = _shows(cells, ".") | comma | doubtful | cells.str.fullmatch(r"[+-]?\d+([eE][+-]?\d+)?")
-    values = plain.where(sound).astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
-    return _without_fill(values)[codes], (~np.isfinite(values) & ~missing)[codes]
+    sound = _shows(cells, ".") | comma | doubtful | cells.str.fullmatch(_PLAIN)
+    pointed = cells.str.replace(".", "").str.replace(",", ".")
+    values = _floats(pointed.where(comma, cells.str.replace(",", "")).where(sound))
+    missing = cells.str.lower().isin(MISSING).to_numpy()
+    return values[codes], (np.isnan(values) & ~missing)[codes]
+
+
+def _floats(cells: pd.Series) -> np.ndarray:
+    return cells.astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan, copy=True)
 
 
 def _without_fill(values: np.ndarray) -> np.ndarray:

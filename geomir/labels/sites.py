@@ -133,7 +133,7 @@ def _position_text(lon: float, lat: float) -> str:
 
 
 def _seconds(times: np.ndarray | np.datetime64) -> np.ndarray:
-    return np.nan_to_num((times - _ERA_START) / np.timedelta64(1, "s"))
+    return np.asarray(np.nan_to_num((times - _ERA_START) / np.timedelta64(1, "s")))
 
 
 def _key(sites: np.ndarray, seconds: np.ndarray) -> np.ndarray:

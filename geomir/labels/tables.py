@@ -67,7 +67,8 @@ class Table:
             if len(found) == 1:
                 return found[0]
         raise InputError(
-            f"{self.name} has no single column {typed!r} for {option}. It has {listing(columns, 30)}."
+            f"{self.name} has no single column {typed!r} for {option}. "
+            f"It has {listing(columns, 30)}."
         )
 
     def texts(self, column: str) -> pd.Series:
@@ -178,7 +179,7 @@ def _find_header(lines: Sequence[str], choose: ChooseColumns) -> tuple[int, str]
 
 
 def _widest(lines: Sequence[str]) -> tuple[int, str]:
-    """Guess the header of a table that lacks the wanted columns, so that errors can list its own."""
+    """Guess the header of a table that lacks the wanted columns, so an error can list its own."""
     rows = [(n, separator) for n in range(len(lines[:20])) for separator in _SEPARATORS[:-1]]
     return max(rows, key=lambda row: sum(map(bool, _cells(lines[row[0]], row[1]))))
 

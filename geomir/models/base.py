@@ -29,7 +29,7 @@ class BagRegressor(RegressorMixin, BaseEstimator):
     name: ClassVar[str]
 
     def fit(self, X: BagsLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
-        """Learn from bags. Labels and places are the bags' own, unless `y` and `groups` are given."""
+        """Learn from bags. Labels and places are the bags' own, or else `y` and `groups`."""
         bags = _labelled(X if isinstance(X, Bags) else Bags.from_arrays(X), y, groups)
         self.arrays_, notes = self.checked()._fit(bags.load())
         self.feature_names_, self.recipe_ = list(bags.feature_names), bags.recipe

@@ -15,6 +15,8 @@ from geomir.progress import track
 _FEWEST_STEPS_PER_EPOCH = 16
 """A small set is passed over several times in one epoch, so that patience means as much there."""
 _AVERAGED_STEPS = 50
+_LEAST_GAIN = 0.01
+"""The share by which the loss must fall to renew patience."""
 
 
 class Labelled(NamedTuple):
@@ -50,12 +52,14 @@ def run(
     one step's and so needs no schedule for the learning rate.
     """
     average = copy.deepcopy(network).requires_grad_(False)
-    weights, averages = list(network.parameters()), list(average.parameters())
+    weights: list[Tensor] = list(network.parameters())
+    averages: list[Tensor] = list(average.parameters())
     optimiser = torch.optim.AdamW(
         weights, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
     steps_per_pass = -(-len(training.labels) // schedule.batch_size)
     best, steps = Outcome({}, 0, np.inf), 0
+    to_beat, deadline = np.inf, schedule.patience
     for epoch in track(range(1, schedule.epochs + 1), "Training", None):
         for _ in range(-(-_FEWEST_STEPS_PER_EPOCH // steps_per_pass)):
             for batch in training.bags.shuffled(schedule.batch_size, rng):
@@ -71,7 +75,9 @@ def run(
         loss = float(nn.functional.mse_loss(infer(average, judge.bags)[0], judge.labels))
         if loss < best.validation_loss:
             best = Outcome(copy.deepcopy(average.state_dict()), epoch, loss)
-        elif epoch - best.epochs >= schedule.patience:
+        if loss < to_beat:
+            to_beat, deadline = loss * (1 - _LEAST_GAIN), epoch + schedule.patience
+        if epoch >= deadline:
             break
     if not best.weights:
         raise UsageError("Training diverged. Set a lower learning_rate.")

@@ -16,7 +16,7 @@ class BagNetwork(nn.Module):
         super().__init__()
         self.encoder, self.pooling = encoder, pooling
         self.head = nn.Sequential(*perceptron(pooled, width, 1), nn.Linear(width, 1))
-        # Training then starts from the mean label, which is the right answer when there is no skill.
+        # Training then starts from the mean label, the right answer when there is no skill.
         for parameter in self.head[-1].parameters():
             nn.init.zeros_(parameter)
 

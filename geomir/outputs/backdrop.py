@@ -18,7 +18,7 @@ _TRUE_COLOURS = (("b1", "b4", "b3"), ("red", "green", "blue"))
 def imagery_under(
     layers: xr.Dataset, sources: Sequence[Source], names: Sequence[str]
 ) -> np.ndarray:
-    """Give an RGBA image of a map's extent: true colour if `names` allow, or else the first band."""
+    """Give an RGBA image of a map's extent: true colour if `names` allow, or the first band."""
     colours = (bands for bands in _TRUE_COLOURS if set(bands) <= set(names))
     bands = next(colours, [next(filter(is_measurement, names), names[0])])
     left, right, bottom, top = extent_of(layers)

@@ -1,7 +1,6 @@
 """Rasters as downloaded, opened lazily as Scenes."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import xarray as xr

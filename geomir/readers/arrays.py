@@ -67,7 +67,7 @@ def _read_window(planes: Sequence[xr.Variable], rows: slice, cols: slice) -> lis
 
 def _when(data: xr.Dataset | xr.DataArray) -> When:
     if "time" in data.coords and data["time"].dtype.kind == "M" and not data["time"].ndim:
-        return When(data["time"].values.astype("datetime64[ms]")[()])
+        return When(data["time"].values.astype("datetime64[ms]").flat[0])
     found = (parse_time(str(data.attrs[key])) for key in TIME_TAGS if key in data.attrs)
     return next((when for when in found if when), UNDATED)
 

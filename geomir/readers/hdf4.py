@@ -47,11 +47,18 @@ class Hdf4File:
         with self._dataset(name) as dataset:
             return np.asarray(dataset[index])
 
-    def pick(self, name: str, rows: np.ndarray, cols: np.ndarray, *plane: int) -> np.ndarray:
-        """Read scattered pixels of one plane in one go: each read inflates from the start."""
+    def pick(self, name: str, rows: np.ndarray, cols: np.ndarray, planes: int = 1) -> np.ndarray:
+        """Read scattered pixels of a dataset's first planes, as ``(plane, pixel)``.
+
+        A deflated dataset is inflated from its start on each opening, so this reads it in one pass.
+        """
         top = int(rows.min())
-        window = self.read(name, *plane, slice(top, int(rows.max()) + 1))
-        return window.ravel()[(rows - top) * window.shape[-1] + cols]
+        window = slice(top, int(rows.max()) + 1)
+        with self._dataset(name) as dataset:
+            *depth, _, width = self.shapes[name]
+            at = (rows - top) * width + cols
+            indexes = [(plane, window) for plane in range(planes)] if depth else [window]
+            return np.stack([dataset[index].ravel()[at] for index in indexes])
 
     def column(self, table: str, field: str) -> np.ndarray:
         """Read one field of a Vdata table, or nothing if it is absent."""

@@ -25,7 +25,7 @@ About = dict[str, Any]
 
 
 def info(path: PathLike | None = None) -> About:
-    """Describe rasters, label files, a bag store, a model or a catalog: by default, the one here."""
+    """Describe rasters, label files, a bag store, a model, or by default the catalog."""
     target = Path(catalog.FILE_NAME if path is None else path).expanduser()
     if target.suffix.lower() in (".yaml", ".yml"):
         return _catalog(catalog.Catalog.load(target))

@@ -125,9 +125,9 @@ def _splits(
                 left_out.add("split", f"by {cv}, which leaves too little to train on")
                 continue
             raise InputError(
-                f"Holding out by {cv} leaves under 2 of the {counted(len(bags), 'bag')} to train on, "
-                "once those that share pixels with test bags are dropped. Add more sites, or make "
-                "the bags with a smaller --radius."
+                f"Holding out by {cv} leaves under 2 of the {counted(len(bags), 'bag')} to "
+                "train on, once those that share pixels with test bags are dropped. Add more "
+                "sites, or make the bags with a smaller --radius."
             )
         for fold, (train, test) in enumerate(own):
             shared = len(bags) - len(train) - len(test)

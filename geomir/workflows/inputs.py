@@ -1,6 +1,7 @@
 """Letting every job take either an object or the path of one."""
 
 import copy
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +29,7 @@ def as_labelled_bags(bags: Bags | PathLike) -> Bags:
 
 
 def fitted_model(model: "BagRegressor | PathLike", device: str | None) -> "BagRegressor":
-    loaded = copy.copy(model) if hasattr(model, "predict") else load_model(model)
+    loaded = load_model(model) if isinstance(model, str | os.PathLike) else copy.copy(model)
     if not hasattr(loaded, "arrays_"):
         raise UsageError("The model has not been trained. Call geomir.train or its fit first.")
     if device and "device" in loaded.get_params():
@@ -43,7 +44,8 @@ def new_models(
     device: str | None,
 ) -> "list[BagRegressor]":
     """Make unfitted models, giving each the settings that it has."""
-    made, known = [], {}
+    made = []
+    known: dict[str, Any] = {}
     shared = {"random_state": seed, "device": device}
     given = {key: value for key, value in shared.items() if value is not None} | dict(settings)
     for model in models:

@@ -74,7 +74,7 @@ def predict_map(
 
     Gives ``prediction(y, x)``, with a ``time`` dimension in front if there are several overpasses,
     unless ``composite="mean"`` averages them and adds ``count``. With `out`, each map is written
-    as a COG with a PNG beside it. The attributes list the ``files`` and count what was ``left_out``.
+    as a COG with a PNG beside it. The attributes list the ``files`` and what was ``left_out``.
 
     The other arguments are the options of ``geomir map``.
     """

@@ -25,7 +25,7 @@ class EveryPoint:
     def angles(self, rows: np.ndarray, cols: np.ndarray) -> list[np.ndarray]:
         """Give the sun's zenith and azimuth, then the satellite's."""
         return [
-            _degrees(self.file, name, self.file.pick(name, rows, cols))
+            _degrees(self.file, name, self.file.pick(name, rows, cols)[0])
             for name in products.ANGLE_DATASETS
         ]
 

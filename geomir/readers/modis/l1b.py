@@ -91,15 +91,19 @@ class _Pixels:
         layers = self._angles(rows, cols)
         night = layers["sza"] >= products.NIGHT_SZA
         sunlight = np.where(night, np.nan, np.cos(np.radians(layers["sza"])))
+        stored = {
+            dataset: self.file.pick(dataset, rows * step, cols * step, self.file.shapes[dataset][0])
+            for dataset, step in products.BAND_DATASETS.items()
+            if dataset in self.file.shapes
+        }
         for name, band in self.bands.items():
-            step = products.BAND_DATASETS[band.dataset]
-            counts = self.file.pick(band.dataset, rows * step, cols * step, band.plane)
+            counts = stored[band.dataset][band.plane]
             # HDF4 subtracts the offset before scaling; CF adds it after.
             scaled = (counts - np.float32(band.offset)) * np.float32(band.scale)
             layers[name] = np.where(counts <= products.LARGEST_COUNT, scaled / sunlight, np.nan)
         mask = np.zeros(len(rows), np.uint8)
         if self.mod35:
-            mask = cloud_mask.mask_codes(self.mod35.pick("Cloud_Mask", rows, cols, 0))
+            mask = cloud_mask.mask_codes(self.mod35.pick("Cloud_Mask", rows, cols)[0])
         mask[night] = 1 + cloud_mask.MEANINGS.index("night")
         return layers | {"mask": mask}
 
