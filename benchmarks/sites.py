@@ -126,7 +126,8 @@ def count_unlabelled_reads(files: list[Path], sites: pd.DataFrame) -> None:
     with mock.patch.object(SDS, "__getitem__", counting):
         seconds = best_of(3, bag)
     bands = sum(name.startswith("EV_") for name in names)
-    print(f"{'a granule with no labelled site':<40}{seconds:7.3f} s  {bands} band reads of {len(names)}")
+    job = "a granule with no labelled site"
+    print(f"{job:<40}{seconds:7.3f} s  {bands} of {len(names)} reads were of a band")
 
 
 def compare_start_up() -> None:

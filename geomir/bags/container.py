@@ -69,7 +69,8 @@ class Bags:
                 "count": [len(bag) for bag in bags],
             }
         )
-        return cls(np.concatenate(bags), table, [f"x{n}" for n in range(bags[0].shape[1])])
+        features = np.nan_to_num(np.concatenate(bags), nan=np.nan, posinf=np.nan, neginf=np.nan)
+        return cls(features, table, [f"x{n}" for n in range(bags[0].shape[1])])
 
     @classmethod
     def concat(cls, parts: Sequence["Bags"]) -> "Bags":

@@ -26,7 +26,8 @@ class Standard:
         return cls(centre, varies / np.where(varies, spread, 1))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        scaled = (values - self.centre.astype(values.dtype)) * self.factor.astype(values.dtype)
+        with np.errstate(over="ignore"):
+            scaled = (values - self.centre.astype(values.dtype)) * self.factor.astype(values.dtype)
         return np.clip(scaled, -_FARTHEST, _FARTHEST, out=scaled)
 
 

@@ -7,6 +7,8 @@ import numpy as np
 import rasterio
 import xarray as xr
 
+from geomir import __version__
+from geomir.readers.geotiff import MAP_TAG
 from geomir.readers.scene import crs_of
 
 
@@ -33,5 +35,5 @@ def write_cog(layers: xr.Dataset, path: Path, tags: Mapping[str, str]) -> None:
                 raster.write(layer.values.astype(np.float32, copy=False), band)
                 raster.set_band_description(band, str(name))
                 raster.set_band_unit(band, layer.attrs.get("units", ""))
-            raster.update_tags(**tags)
+            raster.update_tags(**tags, **{MAP_TAG: __version__})
         path.write_bytes(memory.getbuffer())

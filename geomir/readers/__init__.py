@@ -1,6 +1,7 @@
 """Rasters as downloaded, opened lazily as Scenes."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import xarray as xr
@@ -38,6 +39,10 @@ def find_sources(rasters: Rasters, reading: Reading, left_out: Tally) -> list[So
         if isinstance(item, xr.Dataset | xr.DataArray):
             name = str(item.attrs.get("name", f"xarray object {number}"))
             sources += array_sources(item, name, reading)
+    if not all(source.is_map for source in sources):
+        maps = [Path(source.name).name for source in sources if source.is_map]
+        left_out.add_named("file", "holding a map made by geomir", maps)
+        sources = [source for source in sources if not source.is_map]
     others = [path.name for path in paths if path.suffix.lower() not in SUFFIXES + _SIDECARS]
     left_out.add_named("file", "in no raster format that geomir reads", others)
     if not sources:

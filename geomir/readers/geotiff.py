@@ -21,11 +21,12 @@ from geomir.readers.source import Source
 from geomir.readers.stored import Band, resolve_crs, stored_scene
 
 SUFFIXES = (".tif", ".tiff", ".gtif", ".cog")
+MAP_TAG = "geomir_version"
 
 
 def find_sources(paths: Sequence[Path], reading: Reading, left_out: Tally) -> list[Source]:
     """Date each file. Files of one time are tiles of one image, unless they share a grid."""
-    grids = {}
+    grids, maps = {}, set()
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         for path in paths:
             with _opened(path) as raster:
@@ -35,9 +36,11 @@ def find_sources(paths: Sequence[Path], reading: Reading, left_out: Tally) -> li
                         "Export it again as a GeoTIFF on a map grid."
                     )
                 when = raster_time(path, raster.tags(), reading.time_pattern)
+                if MAP_TAG in raster.tags():
+                    maps.add(path)
                 grids[path] = when.time, (str(when.time), raster.transform, raster.shape)
-    uses = Counter(grid for _, grid in grids.values())
-    stacked = {grid[0] for grid, number in uses.items() if number > 1}
+    uses = Counter((path in maps, grid) for path, (_, grid) in grids.items())
+    stacked = {grid[0] for (_, grid), number in uses.items() if number > 1}
     stems = Counter(path.stem for path in paths)
 
     def series(path: Path, time: np.datetime64) -> str:
@@ -46,7 +49,13 @@ def find_sources(paths: Sequence[Path], reading: Reading, left_out: Tally) -> li
         return path.stem if stems[path.stem] == 1 else f"{path.parent.name}-{path.stem}"
 
     return [
-        Source(str(path), partial(open_geotiff, path, reading), time, series(path, time))
+        Source(
+            str(path),
+            partial(open_geotiff, path, reading),
+            time,
+            series(path, time),
+            is_map=path in maps,
+        )
         for path, (time, _) in grids.items()
     ]
 

@@ -19,6 +19,8 @@ class Source:
     """Sources of different series, such as Terra and Aqua, never share an overpass."""
     duration: np.timedelta64 = np.timedelta64(0, "ms")  # noqa: RUF009
     """How long after `time` the next part of the same overpass may begin."""
+    is_map: bool = False
+    """Whether geomir wrote it."""
 
     def continues(self, earlier: "Source") -> bool:
         """Tell whether this is the granule after `earlier`, or a tile beside it."""

@@ -25,7 +25,7 @@ def mix(numbers: np.ndarray) -> np.ndarray:
 def position_keys(lon: np.ndarray, lat: np.ndarray, salt: int = 0) -> np.ndarray:
     """Give each position a number, the same for those that differ only by rounding."""
     # Steps of a millimetre, whose edges avoid the round numbers that grids are made of.
-    east, north = (np.floor(np.nan_to_num(v) * 1e8 + 0.382).astype(np.int64) for v in (lon, lat))
+    east, north = (np.floor(np.nan_to_num(v) * 1e8 + 0.35).astype(np.int64) for v in (lon, lat))
     return mix(mix(east.view(np.uint64) ^ np.uint64(salt)) + north.view(np.uint64))
 
 

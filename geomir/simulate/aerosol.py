@@ -43,7 +43,7 @@ class Study:
     def write(self, folder: Path) -> None:
         """Fill ``granules/``, ``aeronet/`` and ``unseen/``."""
         for name in ("granules", "aeronet", "unseen"):
-            (folder / name).mkdir(parents=True)
+            (folder / name).mkdir(parents=True, exist_ok=True)
         for day in track([*self.days, self.unseen_day], "Simulating", self.overpasses + 1):
             self._write_granule(folder / ("granules" if day in self.days else "unseen"), day)
         self._write_photometers(folder / "aeronet")

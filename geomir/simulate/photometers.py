@@ -31,7 +31,7 @@ def write_aeronet(
     columns = {
         "Date(dd:mm:yyyy)": when.strftime("%d:%m:%Y"),
         "Time(hh:mm:ss)": when.strftime("%H:%M:%S"),
-        "Day_of_Year": when.dayofyear,
+        "Day_of_Year": when.day_of_year,
         **{f"AOD_{nm}nm": column for nm, column in zip(CHANNELS_NM, depths.T, strict=True)},
         "Data_Quality_Level": short,
         "AERONET_Site_Name": site,

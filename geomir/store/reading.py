@@ -28,7 +28,9 @@ def open_bags(path: PathLike) -> Bags:
         if attributes[layout.VERSION_KEY] > layout.FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer geomir. Upgrade to open it.")
         columns = attributes["columns"]
-        arrays = {name: _whole(group, name, path) for name in (*layout.PIXEL_ARRAYS, *columns)}
+        arrays = {
+            name: _whole(group, name, path) for name in (*layout.PIXEL_ARRAYS, "feature", *columns)
+        }
         table = pd.DataFrame({name: _column(name, np.asarray(arrays[name][:])) for name in columns})
         recipe = Recipe.model_validate_json(attributes["recipe"])
         left_out = Tally.from_json(attributes["left_out"])

@@ -94,7 +94,8 @@ def bag_sites(
     with new_store(path, overwrite=overwrite or append) as store:
         for bags in stream:
             store.add(bags)
-        store.finish(_with_masks(recipe, sampler.masks), left_out)
+        earlier = old.recipe.masks if old is not None and old.recipe else ()
+        store.finish(_with_masks(recipe, sampler.masks, earlier), left_out)
     return open_bags(path)
 
 
@@ -113,7 +114,9 @@ def _features(first: Source, bands: str | Sequence[str] | None) -> tuple[Quantit
     return tuple(dict.fromkeys(known.get(name) or known[name.casefold()] for name in names))
 
 
-def _with_masks(recipe: Recipe, masks: Mapping[str, tuple[str, ...]]) -> Recipe:
+def _with_masks(
+    recipe: Recipe, masks: Mapping[str, tuple[str, ...]], earlier: tuple[str, ...] = ()
+) -> Recipe:
     """Record the masks that were applied, and say once where clouds were not among them."""
     bare = [Path(name).name for name, own in masks.items() if own == cloud_mask.WITHOUT]
     if bare:
@@ -122,7 +125,7 @@ def _with_masks(recipe: Recipe, masks: Mapping[str, tuple[str, ...]]) -> Recipe:
             counted(len(bare), "granule"),
             listing(bare, 1),
         )
-    every = dict.fromkeys(mask for own in sorted(masks.values(), key=len) for mask in own)
+    every = dict.fromkeys(mask for own in sorted({*masks.values(), earlier}) for mask in own)
     return recipe.model_copy(update={"masks": tuple(every)})
 
 
@@ -186,7 +189,6 @@ def _after(
             f"{path} was made with another {what}, so these bags cannot join it. "
             f"See its recipe with geomir info {path}."
         )
-    sampler.masks[str(path)] = old.recipe.masks
     yield from old.chunks()
     ids, site = pd.Index(old.table["bag_id"]), ["site_lon", "site_lat"]
     held = old.table.set_index(site)["time"].sort_index()
@@ -195,7 +197,7 @@ def _after(
         if granule:
             # With a second granule, the same overpass comes at a slightly different time.
             pairs = bags.table.join(held.rename("held"), on=site)
-            again[pairs.index[(pairs["time"] - pairs["held"]).abs() < granule]] = True
+            again[pairs.index[(pairs["time"] - pairs["held"]).abs() <= granule]] = True
         sampler.left_out.add("overpass", "already in the store", again.sum())
         if not again.all():
             yield bags[~again]

@@ -11,7 +11,7 @@ import numpy as np
 import pyproj
 import xarray as xr
 
-from geomir import __version__, units
+from geomir import units
 from geomir.bags import Reading, Recipe, Tally
 from geomir.errors import InputError, UsageError, listing
 from geomir.files import PathLike, refuse_existing, staged
@@ -194,7 +194,7 @@ def _predict(model: BagRegressor, recipe: Recipe, plan: _Plan, left_out: Tally) 
 def _write(
     layers: xr.Dataset, path: Path, model: BagRegressor, recipe: Recipe, plan: _Plan
 ) -> None:
-    tags = {"geomir_version": __version__, "model": repr(model), "recipe": recipe.model_dump_json()}
+    tags = {"model": repr(model), "recipe": recipe.model_dump_json()}
     tags |= {} if np.isnat(plan.time) else {"time": f"{plan.time.astype('datetime64[s]')}Z"}
     write_cog(layers, path, tags)
     label = str(recipe.label or "prediction")

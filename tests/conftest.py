@@ -1,0 +1,63 @@
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# The tests run side by side, and small networks gain nothing from threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import geomir
+from geomir import progress
+from geomir.cli import run
+from geomir.simulate.aerosol import Study
+from geomir.simulate.world import World
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=30,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def aerosol():
+    """Give the folder of real MODIS and AERONET files."""
+    folder = Path(os.environ.get("GEOMIR_TEST_DATA", ROOT.parent / "shared/data"), "aerosol")
+    if not folder.is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"The real files are not in {folder}. Set GEOMIR_TEST_DATA.")
+    return folder.absolute()
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """Give a small simulated study, with its bags and a briefly trained model. Do not change it."""
+    folder = tmp_path_factory.mktemp("study")
+    simulated = Study(World(seed=7), overpasses=6, sites_across=3)
+    simulated.write(folder)
+    bags = geomir.bag_sites(folder / "aeronet", folder / "granules", out=folder / "aod.zarr")
+    model = geomir.train(bags, settings={"epochs": 5}, out=folder / "aod.safetensors")
+    return SimpleNamespace(folder=folder, simulated=simulated, bags=bags, model=model)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run a command line in an empty folder, and give its exit code and what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*words):
+        with pytest.raises(SystemExit) as stopped:
+            run(list(map(str, words)))
+        progress.shown.set(False)
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=stopped.value.code or 0, out=out, err=err)
+
+    return call

@@ -1,0 +1,52 @@
+"""Small writers and plain reference calculations that share no code with the package."""
+
+import numpy as np
+import pandas as pd
+import rasterio
+
+CALTECH = -118.126167, 34.136730
+UCSB = -119.845360, 34.415428
+
+
+def haversine_m(lon, lat, to_lon, to_lat):
+    lon, lat, to_lon, to_lat = (
+        np.radians(np.asarray(v, float)) for v in (lon, lat, to_lon, to_lat)
+    )
+    half = np.sin((lat - to_lat) / 2) ** 2
+    half = half + np.cos(lat) * np.cos(to_lat) * np.sin((lon - to_lon) / 2) ** 2
+    return 2 * 6_371_008.8 * np.arcsin(np.sqrt(half))
+
+
+def write_tif(path, values, west=10.0, north=50.0, step=0.01, crs="EPSG:4326", **about):
+    """Write ``(band, row, column)`` or ``(row, column)``. `about` sets the dataset's properties."""
+    values = np.asarray(values)
+    values = values[None] if values.ndim == 2 else values
+    transform = about.pop("transform", rasterio.Affine(step, 0, west, 0, -step, north))
+    bands, height, width = values.shape
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with rasterio.open(
+        path, "w", "GTiff", width, height, bands, crs, transform, values.dtype
+    ) as raster:
+        raster.write(values)
+        raster.update_tags(**about.pop("tags", {}))
+        for name, value in about.items():
+            setattr(raster, name, value)
+    return path
+
+
+def sites_at(*places, **columns):
+    lon, lat = np.transpose(places)
+    named = {"site": [f"s{n}" for n in range(len(places))], "lon": lon, "lat": lat}
+    return pd.DataFrame(named | {"label": np.arange(len(places)) + 1.0} | columns)
+
+
+def assert_same_bags(first, second):
+    pd.testing.assert_frame_equal(first.table, second.table)
+    np.testing.assert_array_equal(first.features[:], second.features[:])
+    np.testing.assert_allclose(first.lon[:], second.lon[:], atol=1e-9, rtol=0)
+    np.testing.assert_allclose(first.lat[:], second.lat[:], atol=1e-9, rtol=0)
+
+
+def contents(folder):
+    """Give every file under a folder with its bytes, and every folder."""
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}

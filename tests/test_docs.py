@@ -1,0 +1,57 @@
+"""Every command and code block in the manual runs, on a small simulated study."""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+from geomir.models import MODELS, model_class
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(sh|python|yaml)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+def test_a_page_runs_from_top_to_bottom(page, cli, study, tmp_path):
+    made_earlier = ["aod.*"] if page.name == "README.md" else []
+    skip = shutil.ignore_patterns(*made_earlier)
+    shutil.copytree(study.folder, tmp_path, ignore=skip, dirs_exist_ok=True)
+    for language, code in blocks(page):
+        if language == "yaml":
+            (tmp_path / "data_catalog.yaml").write_text(code)
+        elif language == "python":
+            exec(code, {})
+        else:
+            for program, *words in map(shlex.split, code.splitlines()):
+                done = cli(*words)
+                assert (program, done.code) == ("geomir", 0), done.err
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^):#]+)[)#]", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_and_setting_is_documented(name):
+    page = (ROOT / "docs/models.md").read_text("utf-8")
+    words = [name, *(field.name for field in fields(model_class(name)))]
+    assert [word for word in words if not re.search(f"`(--)?{word}`", page)] == []
+
+
+def test_the_example_makes_a_map(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["aerosol.py"])
+    runpy.run_path(str(ROOT / "examples/aerosol.py"))
+    assert "is cut: attention" in capsys.readouterr().out
+    assert (tmp_path / "example/map.png").exists()

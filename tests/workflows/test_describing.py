@@ -1,0 +1,36 @@
+import json
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "words"),
+    [
+        ("socal/l1b", "rasters", "scenes: 4"),
+        ("socal/scenes/aqua_20191101T205230Z.tif", "rasters", "139 rows, 301 columns"),
+        ("socal/aeronet", "labels", "readings: 15,920"),
+        ("socal/bags.csv.gz", "table", "rows: 4,500"),
+        ("modis/MAC021S0*0140*", "rasters", "(across 180)"),
+        ("modis/MAC35S0*0140*", "HDF4", "Cloud_Mask: 6, 2030, 11"),
+        ("modis/MYD04*", "HDF4", "MYD04_L2: 1"),
+        ("aeronet/aeronet_locations_v3.txt", "labels", "label: none"),
+    ],
+)
+def test_real_files(cli, aerosol, name, kind, words):
+    assert words in cli("info", aerosol / name).out
+    assert json.loads(cli("info", aerosol / name, "--json").out)["kind"] == kind
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("aod.zarr", "bag store"), ("aod.safetensors", "model"), (".", "folder")]
+)
+def test_our_own_files(cli, study, name, kind):
+    assert json.loads(cli("info", study.folder / name, "--json").out)["kind"] == kind
+    assert "b1 (reflectance)" in cli("info", study.folder / name).out
+
+
+def test_a_table_that_needs_an_option_is_still_described(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("lon,lat,pm,ozone\n1,2,3,4")
+    printed = cli("info", "a.csv").out
+    assert "columns: lon, lat, pm, ozone" in printed
+    assert '--label "pm"' in printed

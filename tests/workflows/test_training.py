@@ -1,0 +1,50 @@
+import geopandas
+import numpy as np
+import pandas as pd
+import pytest
+from support import sites_at
+
+import geomir
+from geomir.errors import InputError, MismatchError
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".geojson", ".gpkg"])
+def test_predictions_read_back_in_each_format(study, tmp_path, suffix):
+    path = tmp_path / f"out{suffix}"
+    geomir.predict(study.folder / "aod.safetensors", study.folder / "aod.zarr", out=path)
+    table = {".csv": pd.read_csv, ".parquet": pd.read_parquet}.get(suffix, geopandas.read_file)(
+        path
+    )
+    assert list(table)[:4] == ["bag_id", "place", "time", "prediction"]
+    np.testing.assert_allclose(table["prediction"], study.model.predict(study.bags))
+    late = pd.to_datetime(table["time"], utc=True).dt.tz_localize(None) - study.bags.table["time"]
+    assert late.abs().max() < pd.Timedelta("1s")
+    if "geometry" in table:
+        np.testing.assert_allclose(table.geometry.x, study.bags.table["site_lon"])
+
+
+def test_unlabelled_sites_can_be_predicted_and_not_learned_from(study, tmp_path):
+    sites = sites_at((-93.5, 42), site="=1+1").drop(columns="label")
+    bags = geomir.bag_sites(sites, study.folder / "unseen")
+    geomir.predict(study.model, bags, out=tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["place"].tolist() == ["'=1+1"]
+    with pytest.raises(InputError, match="no label"):
+        geomir.train(bags)
+
+
+def test_bands_are_matched_by_name(study):
+    bands = study.bags.feature_names[::-1]
+    reversed_bags = geomir.bag_sites(
+        study.folder / "aeronet", study.folder / "granules", bands=bands
+    )
+    np.testing.assert_allclose(study.model.predict(reversed_bags), study.model.predict(study.bags))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"radius": "10km"}, "radius of 10 km"), ({"bands": "b1,b2"}, "lacks b3")],
+)
+def test_bags_made_another_way_are_refused(study, options, cause):
+    bags = geomir.bag_sites(sites_at((-93.5, 42)), study.folder / "unseen", **options)
+    with pytest.raises(MismatchError, match=cause):
+        geomir.predict(study.model, bags)
