@@ -20,7 +20,7 @@ def blocks(page):
     return re.findall(r"^```(sh|python|yaml)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_a_page_runs_from_top_to_bottom(page, cli, study, tmp_path):
     made_earlier = ["aod.*"] if page.name == "README.md" else []
     skip = shutil.ignore_patterns(*made_earlier)

@@ -1,5 +1,6 @@
 """The ``geomir`` command: parse options, call the public API, print."""
 
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -61,4 +62,6 @@ def run(arguments: Sequence[str] | None = None) -> None:
 def main() -> None:
     # Leaving by an exception lets a job that is told to stop remove its half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     run()

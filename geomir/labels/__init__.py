@@ -25,8 +25,7 @@ def read_sites(given: SiteTables, columns: Columns, left_out: Tally) -> Sites:
     """Read AERONET files and tables of points as one set of sites."""
     files: list[Points] = []
     for table in _tables(as_list(given), columns, left_out):
-        chosen = table.where(columns.where)
-        left_out.add("reading", "not chosen by --where", len(table.frame) - len(chosen.frame))
+        chosen = table.where(columns.where, left_out, "reading")
         is_aeronet = aeronet.is_aeronet(list(table.frame.columns))
         files.append(
             (aeronet.read_aeronet if is_aeronet else read_points)(chosen, columns, left_out)

@@ -15,6 +15,7 @@ import fsspec
 import numpy as np
 import pandas as pd
 
+from geomir.bags import Tally
 from geomir.errors import InputError, listing
 
 TEXT = (".csv", ".tsv", ".txt", ".dat", ".lev10", ".lev15", ".lev20", ".gz", ".bz2", ".zip")
@@ -22,6 +23,7 @@ VECTOR = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".kml")
 SUFFIXES = (*TEXT, *VECTOR, ".xlsx", ".parquet")
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
+_TOTAL = r"((grand |sub ?)?totals?|sum|mean|average|median):?"
 _HEAD_LINES = 200
 _SPARE_COLUMNS = 8
 _UNREADABLE = (
@@ -77,13 +79,18 @@ class Table:
     def rows(self, keep: np.ndarray | pd.Series) -> "Table":
         return replace(self, frame=self.frame[np.asarray(keep)])
 
-    def where(self, conditions: Mapping[str, Any]) -> "Table":
-        """Keep the rows in which each column has the given value."""
+    def where(self, conditions: Mapping[str, Any], left_out: Tally, noun: str) -> "Table":
+        """Keep the rows in which each column has the given value, but no total of other rows."""
         table = self
+        if len(self.frame.columns):
+            totals = self.texts(self.frame.columns[0]).str.fullmatch(_TOTAL, case=False)
+            left_out.add(noun, "summing up other rows", totals.sum())
+            table = self.rows(~totals)
         for typed, value in conditions.items():
             cells = table.texts(table.column(typed, "--where"))
             same = cells.str.casefold() == str(value).strip().casefold()
             same |= pd.to_numeric(cells, errors="coerce") == pd.to_numeric(value, errors="coerce")
+            left_out.add(noun, "not chosen by --where", (~same).sum())
             table = table.rows(same)
         return table
 

@@ -48,6 +48,7 @@ RESAVED = {
     "a title": "Stations by lon and lat,,,,\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\nK", "\n,,,,\n\nK") + ",,,,\n",
     "trailing separators": CLEAN.replace("5\n", "5,,\n"),
+    "a row of means": CLEAN + "Mean,7.75,49.1,2020-02-22 00:15,623.5\n",
     "a remark": CLEAN + "# Checked in March\n",
     "two exports joined": CLEAN + CLEAN,
     "other names": CLEAN.replace(
