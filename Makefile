@@ -18,6 +18,7 @@ lint: .venv/.installed-dev
 
 benchmark: .venv/.installed-dev
 	$(BIN)/python benchmarks/sites.py
+	$(BIN)/python benchmarks/zones.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

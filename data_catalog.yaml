@@ -12,6 +12,13 @@ modis_l1b:
     description: MODIS L1B granules, each beside its MOD03 and MOD35 files if there are any
     credit: NASA LAADS DAAC
 
+modis_land:
+  driver: modis_land
+  uri: data/land/**/*.hdf
+  metadata:
+    description: Tiles of one MODIS land product, such as MOD09Q1 or MOD13Q1
+    credit: NASA LP DAAC
+
 scenes:
   driver: geotiff
   uri: data/scenes/**/*.tif

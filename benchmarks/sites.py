@@ -7,7 +7,6 @@ Every figure is the best of several runs, and both sides must find the same pixe
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +17,7 @@ import pandas as pd
 import xarray as xr
 from pyhdf.SD import SD, SDS
 from pyresample import geometry, kd_tree
+from timing import best_of, report
 
 import geomir
 from geomir import sphere
@@ -30,15 +30,6 @@ RADIUS_M = 20_000
 START = np.datetime64("2019-07-01T19:30")
 PLACES = {"mid-latitudes": (-93.5, 42.0), "across 180": (179.0, -17.0)}
 PYRESAMPLE_EARTH_M = 6_370_997.0
-
-
-def best_of(runs: int, job: Callable[[], object]) -> float:
-    seconds = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        job()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
 
 
 def with_geomir(scene: xr.Dataset, sites: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -137,10 +128,6 @@ def compare_start_up() -> None:
     ours_s = best_of(10, run(Path(sys.executable).with_name("geomir"), "--help"))
     numpy_s = best_of(10, run(sys.executable, "-c", "import numpy"))
     report("geomir --help", ours_s, "import numpy", numpy_s, f"{ours_s / numpy_s:.2f}x the time")
-
-
-def report(job: str, ours_s: float, peer: str, peer_s: float, ratio: str) -> None:
-    print(f"{job:<40}{ours_s:7.3f} s  {peer:<13}{peer_s:7.3f} s  {ratio}", flush=True)
 
 
 def simulate(folder: Path, lon: float, lat: float) -> tuple[list[Path], pd.DataFrame]:

@@ -11,18 +11,20 @@ if TYPE_CHECKING:
     from geomir.models.saving import load_model as load_model
     from geomir.readers import open_scene as open_scene
     from geomir.store import open_bags as open_bags
-    from geomir.workflows.bagging import bag_sites as bag_sites
     from geomir.workflows.describing import info as info
     from geomir.workflows.evaluation import evaluate as evaluate
     from geomir.workflows.mapping import predict_map as predict_map
+    from geomir.workflows.site_bags import bag_sites as bag_sites
     from geomir.workflows.training import predict as predict
     from geomir.workflows.training import train as train
+    from geomir.workflows.zone_bags import bag_zones as bag_zones
 
 # Each name loads on first use, so that `import geomir` and `--help` stay instant.
 _HOMES = {
     "Bags": "bags",
     "GeomirError": "errors",
-    "bag_sites": "workflows.bagging",
+    "bag_sites": "workflows.site_bags",
+    "bag_zones": "workflows.zone_bags",
     "evaluate": "workflows.evaluation",
     "info": "workflows.describing",
     "load_model": "models.saving",

@@ -20,14 +20,15 @@ def as_list(one_or_many: Any) -> list[Any]:
 
 
 def expand(name: PathLike) -> list[Path]:
-    """List the files that a file name, folder or glob stands for, without hidden ones."""
+    """List the files that a file name, folder or glob stands for, without hidden ones.
+
+    A Zarr store counts as one file.
+    """
     path = Path(name).expanduser()
-    if path.is_file():
+    if path.is_file() or (path.is_dir() and path.suffix == ".zarr"):
         return [path]
-    pattern = f"{glob.escape(str(path))}/**" if path.is_dir() else str(path)
+    pattern = f"{glob.escape(str(path))}/*" if path.is_dir() else str(path)
     matches = (Path(match) for match in glob.glob(pattern, recursive=True))  # noqa: PTH207
-    if path.is_dir():
-        return sorted(match for match in matches if match.is_file())
     return sorted({file for match in matches if match.exists() for file in expand(match)})
 
 
@@ -52,8 +53,11 @@ def refuse_existing(targets: Iterable[Path], overwrite: bool) -> None:
 
 
 @contextmanager
-def staged(folder: Path, *, overwrite: bool) -> Iterator[Path]:
-    """Yield a scratch folder, whose contents move into `folder` if the block succeeds."""
+def staged(folder: Path, *, overwrite: bool, retire: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a scratch folder, whose contents move into `folder` if the block succeeds.
+
+    The entries of `folder` that are in `retire` go at the same time.
+    """
     # On the same file system, so that the last step is a rename.
     beside = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     try:
@@ -62,16 +66,20 @@ def staged(folder: Path, *, overwrite: bool) -> Iterator[Path]:
             new.mkdir()
             old.mkdir()
             yield new
-            _publish(sorted(new.iterdir()), folder, old, overwrite)
+            _publish(sorted(new.iterdir()), folder, old, overwrite, retire)
     except OSError as error:
         cause = error.strerror or error
         raise OutputError(f"Cannot write in {folder}: {cause}. Nothing was changed.") from error
 
 
-def _publish(outputs: list[Path], folder: Path, attic: Path, overwrite: bool) -> None:
+def _publish(
+    outputs: list[Path], folder: Path, attic: Path, overwrite: bool, retire: Iterable[Path]
+) -> None:
     refuse_existing((folder / output.name for output in outputs), overwrite)
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as undo:
+        for path in retire:
+            undo.callback(path.rename(attic / path.name).rename, path)
         for output in outputs:
             target = folder / output.name
             if target.is_dir() and not output.is_dir():

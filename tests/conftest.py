@@ -12,6 +12,8 @@ import geomir
 from geomir import progress
 from geomir.cli import run
 from geomir.simulate.aerosol import Study
+from geomir.simulate.crops import Study as CropStudy
+from geomir.simulate.farmland import Farmland
 from geomir.simulate.world import World
 
 settings.register_profile(
@@ -27,14 +29,36 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.fixture(scope="session")
-def aerosol():
-    """Give the folder of real MODIS and AERONET files."""
-    folder = Path(os.environ.get("GEOMIR_TEST_DATA", ROOT.parent / "shared/data"), "aerosol")
+def real_files(name):
+    folder = Path(os.environ.get("GEOMIR_TEST_DATA", ROOT.parent / "shared/data"), name)
     if not folder.is_dir():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop(f"The real files are not in {folder}. Set GEOMIR_TEST_DATA.")
     return folder.absolute()
+
+
+@pytest.fixture(scope="session")
+def aerosol():
+    """Give the folder of real MODIS and AERONET files."""
+    return real_files("aerosol")
+
+
+@pytest.fixture(scope="session")
+def crops():
+    """Give the folder of real counties, yields and composites."""
+    return real_files("yield")
+
+
+@pytest.fixture(scope="session")
+def farm(tmp_path_factory):
+    """Give a small simulated yield study, with bags and a rough model. Do not change it."""
+    folder = tmp_path_factory.mktemp("farm")
+    simulated = CropStudy(Farmland(seed=7), years=3, counties_across=4)
+    simulated.write(folder)
+    zones, labels = folder / "counties.gpkg", folder / "nass.csv"
+    bags = geomir.bag_zones(zones, folder / "modis", labels=labels, out=folder / "corn.zarr")
+    model = geomir.train(bags, settings={"epochs": 5}, out=folder / "corn.safetensors")
+    return SimpleNamespace(folder=folder, simulated=simulated, bags=bags, model=model, zones=zones)
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,21 @@
-"""Small writers and plain reference calculations that share no code with the package."""
+"""Small writers, and plain reference calculations."""
 
+import geopandas
 import numpy as np
 import pandas as pd
 import rasterio
 
+from geomir.models import MeanRegressor
+
 CALTECH = -118.126167, 34.136730
 UCSB = -119.845360, 34.415428
+
+
+class BagMean(MeanRegressor):
+    """Shows what was in each bag."""
+
+    def _predict(self, bags):
+        return np.array([np.nan_to_num(bag[:, 0]).mean() for bag in bags])
 
 
 def haversine_m(lon, lat, to_lon, to_lat):
@@ -38,6 +48,11 @@ def sites_at(*places, **columns):
     lon, lat = np.transpose(places)
     named = {"site": [f"s{n}" for n in range(len(places))], "lon": lon, "lat": lat}
     return pd.DataFrame(named | {"label": np.arange(len(places)) + 1.0} | columns)
+
+
+def zones_of(*shapes, crs="EPSG:4326"):
+    keys = [f"z{n}" for n in range(len(shapes))]
+    return geopandas.GeoDataFrame({"key": keys}, geometry=list(shapes), crs=crs)
 
 
 def assert_same_bags(first, second):

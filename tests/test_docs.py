@@ -21,10 +21,12 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
-def test_a_page_runs_from_top_to_bottom(page, cli, study, tmp_path):
+def test_a_page_runs_from_top_to_bottom(page, cli, study, farm, tmp_path):
     made_earlier = ["aod.*"] if page.name == "README.md" else []
-    skip = shutil.ignore_patterns(*made_earlier)
-    shutil.copytree(study.folder, tmp_path, ignore=skip, dirs_exist_ok=True)
+    skip = shutil.ignore_patterns("corn.*", "unseen", *made_earlier)
+    for folder in (study.folder, farm.folder):
+        shutil.copytree(folder, tmp_path, ignore=skip, dirs_exist_ok=True)
+    shutil.copytree(farm.folder / "unseen", tmp_path / "this_year")
     for language, code in blocks(page):
         if language == "yaml":
             (tmp_path / "data_catalog.yaml").write_text(code)
@@ -49,9 +51,10 @@ def test_every_model_and_setting_is_documented(name):
     assert [word for word in words if not re.search(f"`(--)?{word}`", page)] == []
 
 
-def test_the_example_makes_a_map(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize(("name", "picture"), [("aerosol", "map.png"), ("yields", "yield.png")])
+def test_an_example_makes_its_map(tmp_path, monkeypatch, capsys, name, picture):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", ["aerosol.py"])
-    runpy.run_path(str(ROOT / "examples/aerosol.py"))
+    monkeypatch.setattr(sys, "argv", [name])
+    runpy.run_path(str(ROOT / f"examples/{name}.py"))
     assert "is cut: attention" in capsys.readouterr().out
-    assert (tmp_path / "example/map.png").exists()
+    assert (tmp_path / "example" / picture).exists()

@@ -75,6 +75,8 @@ class Bags:
     @classmethod
     def concat(cls, parts: Sequence["Bags"]) -> "Bags":
         """Join bags that have the same features."""
+        if len(parts) == 1:
+            return parts[0]
         arrays = {
             name: np.concatenate([getattr(part, name)[:] for part in parts])
             for name in parts[0]._pixel_arrays()
@@ -122,6 +124,10 @@ class Bags:
             rows = slice(rows[0], rows[-1] + 1)
         arrays = {name: getattr(self, name)[rows] for name in self._pixel_arrays()}
         return replace(self, table=self.table.iloc[chosen].reset_index(drop=True), **arrays)
+
+    def without_recipe(self) -> "Bags":
+        """Give the same bags for a model that need not check them, as its recipe made them."""
+        return replace(self, recipe=None)
 
     def load(self) -> "Bags":
         """Read everything into memory."""

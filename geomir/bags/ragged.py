@@ -20,6 +20,13 @@ def runs(owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return starts, np.diff(starts, append=len(owners))
 
 
+def take(values: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    """Give ``values[rows]``, walking memory in order even if it lies feature by feature."""
+    if isinstance(rows, slice):
+        return values[rows]
+    return values.T.take(rows, axis=-1).T if values.flags.f_contiguous else values.take(rows, 0)
+
+
 def means(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Average each run of rows, ignoring NaN. A run with nothing else gives NaN."""
     known, starts = ~np.isnan(values), starts_of(counts)

@@ -1,29 +1,16 @@
 """How bags were made. A recipe is saved with the bags, copied into the model, and replayed."""
 
-import re
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field
 
-from geomir.errors import MismatchError, UsageError, listing
+from geomir.bags.calendar import Calendar
+from geomir.bags.record import Record
+from geomir.errors import MismatchError, listing
 from geomir.units import distance_text
 
-
-class Record(BaseModel):
-    """Plain, checked, unchangeable data."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings")
-
-    @classmethod
-    def from_options(cls, **options: Any) -> Self:
-        """Build from what a user passed, naming the option that is wrong."""
-        try:
-            return cls(**options)
-        except ValidationError as error:
-            first = error.errors()[0]
-            option = re.sub("_[ms]$", "", str(first["loc"][0])).replace("_", "-")
-            raise UsageError(f"--{option} {first['input']}: {first['msg']}.") from None
+CROP_MASK = "crop mask"
 
 
 class Quantity(Record):
@@ -48,6 +35,8 @@ class Quality(Record):
 class Reading(Record):
     """What a plain raster's own tags leave out or get wrong."""
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     nodata: float | None = None
     scale: float | dict[str, float] | None = None
     offset: float | dict[str, float] | None = None
@@ -63,37 +52,43 @@ class Reading(Record):
 class Recipe(Record):
     """Everything that it takes to make the same kind of bag again."""
 
-    kind: Literal["sites"] = "sites"
+    kind: Literal["sites", "zones"] = "sites"
     features: tuple[Quantity, ...] = ()
+    """The bands. With a calendar, each is a feature in every slot."""
     masks: tuple[str, ...] = ()
     reading: Reading = Reading()
-    radius_m: float = Field(gt=0, le=1e6)
     pixels: int | None = Field(gt=0)
     """The size of each bag's random sample. None keeps every pixel."""
     min_pixels: int = Field(gt=0)
     seed: int = Field(ge=0)
     label: Quantity | None = None
+
+    radius_m: float = Field(default=0, ge=0, le=1e6)
+    """Around sites. For zones, half the side of a square as large as a typical one."""
     window_s: float = Field(default=0, ge=0)
     min_readings: int = Field(default=1, gt=0)
 
+    calendar: Calendar | None = None
+    mask_values: tuple[float, ...] | None = None
+    mask_share: float = Field(default=0.5, gt=0, le=1)
+
     @property
-    def feature_names(self) -> list[str]:
+    def band_names(self) -> list[str]:
         return [feature.name for feature in self.features]
 
-    def require_features(
-        self, offered: Sequence[Quantity], holder: object, *, and_no_others: bool = False
-    ) -> None:
-        """Insist that `holder` has each of these features, in the same unit."""
+    @property
+    def feature_names(self) -> list[str]:
+        if not self.calendar:
+            return self.band_names
+        return [f"{band}@{slot}" for band in self.band_names for slot in self.calendar.names]
+
+    def require_features(self, offered: Sequence[Quantity], holder: object) -> None:
+        """Insist that `holder` has each of these bands, in the same unit."""
         units = {feature.name: feature.unit for feature in offered}
-        if lacking := [name for name in self.feature_names if name not in units]:
+        if lacking := [name for name in self.band_names if name not in units]:
             raise MismatchError(
                 f"{holder} lacks {listing(lacking)}; it has {listing(units)}. "
                 "Use rasters of one product, or make the bags with --bands that all of them have."
-            )
-        if and_no_others and (more := [name for name in units if name not in self.feature_names]):
-            raise MismatchError(
-                f"{holder} has {listing(more)}, which earlier rasters lack. Use rasters of one "
-                f"product, or pass --bands {','.join(self.feature_names)}."
             )
         for feature in self.features:
             if units[feature.name] != feature.unit:
@@ -104,18 +99,39 @@ class Recipe(Record):
                 )
 
     def require_masks(self, offered: Sequence[str], holder: object) -> None:
+        if CROP_MASK in self.masks and CROP_MASK not in offered:
+            raise MismatchError("The model was trained on pixels within a crop mask. Pass --mask.")
         if lacking := [mask for mask in self.masks if mask not in offered]:
             raise MismatchError(
                 f"The model was trained on pixels screened for {listing(lacking)}, and {holder} "
-                "has no such mask. For MODIS, put each granule's MOD35 or MYD35 file beside it."
+                "has no such mask. Put its quality layer, or its MOD35 or MYD35 file, beside it."
             )
 
     def require_alike(self, other: "Recipe", holder: object) -> None:
         """Insist that bags made by `other` are what a model of this recipe knows."""
+        if other.kind != self.kind:
+            raise MismatchError(f"{holder} is of {other.kind}, and the model of {self.kind}.")
         self.require_features(other.features, holder)
         self.require_masks(other.masks, holder)
-        if other.radius_m != self.radius_m:
+        if self.kind == "sites" and other.radius_m != self.radius_m:
             raise MismatchError(
                 f"{holder} has a radius of {distance_text(other.radius_m)}, and the model knows "
                 f"{distance_text(self.radius_m)}. Make the bags with --radius {self.radius_m:g}."
             )
+        for option in ("nodata", "scale", "offset"):
+            value = getattr(self.reading, option)
+            if value is not None and repr(getattr(other.reading, option)) != repr(value):
+                raise MismatchError(
+                    f"The model's bags were made with --{option} {value}, and need it in {holder}."
+                )
+        if self.mask_values and other.mask_values != self.mask_values:
+            values = ",".join(f"{value:g}" for value in self.mask_values)
+            raise MismatchError(f"{holder} is of other crops. Make it with --mask-values {values}.")
+        if self.calendar:
+            theirs = other.calendar.names if other.calendar else []
+            shared = [name for name in theirs if name in self.calendar.names]
+            if shared != [name for name in self.calendar.names if name in theirs]:
+                raise MismatchError(
+                    f"{holder} is of another season. Make it with --season {self.calendar.season}."
+                )
+            self.calendar.require(shared, holder)

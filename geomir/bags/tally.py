@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from geomir.errors import counted, listing
 
@@ -10,18 +10,19 @@ from geomir.errors import counted, listing
 class Tally:
     """Counts by kind of thing (``"pixel"``) and by reason (``"cloud"``)."""
 
-    def __init__(self, counts: Mapping[str, Mapping[str, int]] | None = None) -> None:
+    def __init__(self) -> None:
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for noun, reasons in (counts or {}).items():
-            self.update(noun, reasons)
+        self.names: dict[str, list[str]] = {}
+        """What was left out, for things that have names, under keys like ``zone with no label``."""
 
     def add(self, noun: str, reason: str, number: int = 1) -> None:
         if number:
             self._counts[noun][reason] += int(number)
 
-    def add_named(self, noun: str, reason: str, names: Sequence[object]) -> None:
-        """Count things, and keep the first few names to show."""
-        self.add(noun, f"{reason} ({listing(names, limit=3)})", len(names))
+    def add_named(self, noun: str, reason: str, things: Iterable[object]) -> None:
+        if names := list(map(str, things)):
+            self.add(noun, reason, len(names))
+            self.names.setdefault(f"{noun} {reason}", []).extend(names)
 
     def update(self, noun: str, reasons: Mapping[str, int]) -> None:
         for reason, number in reasons.items():
@@ -31,16 +32,24 @@ class Tally:
         return {noun: dict(reasons.most_common()) for noun, reasons in self._counts.items()}
 
     def to_json(self) -> str:
-        return json.dumps(self.as_dict())
+        return json.dumps({"counts": self.as_dict(), "names": self.names})
 
     @classmethod
     def from_json(cls, text: str) -> "Tally":
-        return cls(json.loads(text))
+        tally, saved = cls(), json.loads(text)
+        for noun, reasons in saved["counts"].items():
+            tally.update(noun, reasons)
+        tally.names = saved["names"]
+        return tally
 
     def lines(self) -> list[str]:
+        def part(noun: str, reason: str, number: int) -> str:
+            names = self.names.get(f"{noun} {reason}")
+            return f"{number:,} {reason}" + (f" ({listing(names, limit=3)})" if names else "")
+
         return [
             f"Left out {counted(sum(reasons.values()), noun)}: "
-            + ", ".join(f"{number:,} {reason}" for reason, number in reasons.items())
+            + ", ".join(part(noun, *reason) for reason in reasons.items())
             for noun, reasons in self.as_dict().items()
         ]
 

@@ -12,11 +12,16 @@ from pydantic import BaseModel, ValidationError
 from geomir.catalog.schema import FORMAT_VERSION, Entry, Meta
 from geomir.errors import InputError, listing
 from geomir.files import expand
-from geomir.readers import geotiff, modis
+from geomir.readers import cubes, geotiff, modis
 
 FILE_NAME = "data_catalog.yaml"
 
-_SUFFIXES = {"modis_l1b": modis.SUFFIXES, "geotiff": geotiff.SUFFIXES}
+_SUFFIXES = {
+    "modis_l1b": modis.SUFFIXES,
+    "modis_land": modis.SUFFIXES,
+    "geotiff": geotiff.SUFFIXES,
+    "cube": cubes.SUFFIXES,
+}
 
 M = TypeVar("M", bound=BaseModel)
 

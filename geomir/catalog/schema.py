@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict
 
 from geomir.bags import Quality, Reading
-from geomir.bags.recipe import Record
+from geomir.bags.record import Record
 
 FORMAT_VERSION = 1
 
@@ -38,7 +38,7 @@ class Adapter(Record):
 
 
 class Entry(Record):
-    driver: Literal["modis_l1b", "geotiff"]
+    driver: Literal["modis_l1b", "modis_land", "geotiff", "cube"]
     uri: str
     data_type: str = "RasterDataset"
     metadata: Metadata = Metadata()

@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -10,29 +11,32 @@ import typer
 from geomir.cli import options as shared
 from geomir.cli.options import option
 from geomir.cli.printing import summary
-from geomir.errors import UsageError
+from geomir.errors import UsageError, listing
+
+_DEMOS = {"aod": "aerosol", "yield": "crops"}
 
 
 def demo(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="[aod]", help="Which job to show.")] = "aod",
+    name: Annotated[str, typer.Argument(metavar="[aod|yield]", help="Which job to show.")] = "aod",
     seed: shared.Seed = 0,
     device: shared.Device = "auto",
     out: Annotated[Path, option("DIR", "Where to leave the files.")] = Path("demo"),
     overwrite: shared.Overwrite = False,
     quiet: shared.Quiet = False,
 ) -> None:
-    """Simulate MODIS and AERONET files, and map them.
+    """Simulate imagery and labels, and map them.
 
-    Example: geomir demo --out demo
+    Example: geomir demo yield --out demo
     """
-    if name != "aod":
-        raise UsageError(f"There is no demo named {name}. There is aod.")
+    if name not in _DEMOS:
+        raise UsageError(f"There is no demo named {name}. There are {listing(_DEMOS)}.")
     if seed < 0:
         raise UsageError("--seed must be at least 0.")
-    from geomir.workflows import demo as steps
+    from geomir.workflows import demos
 
-    with steps.demo_folder(out, overwrite=overwrite) as scratch, contextlib.chdir(scratch):
+    steps = import_module(f"{demos.__name__}.{_DEMOS[name]}")
+    with demos.demo_folder(out, overwrite=overwrite) as scratch, contextlib.chdir(scratch):
         study = steps.simulate(Path(), seed)
         print(f"Simulated {study.summary()}. Every figure below is of simulated data.")
         for line in steps.COMMANDS:
@@ -44,4 +48,4 @@ def demo(
                 raise typer.Exit(stopped)
         findings = steps.compare_with_truth(Path(), study)
     print("", *findings, sep="\n")
-    summary(f"{out}: look at {out / steps.PICTURE}, or open {out / steps.MAP} in QGIS", [])
+    summary(f"{out}: look at {out / demos.PICTURE}, or open {out / demos.MAP} in QGIS", [])

@@ -26,6 +26,13 @@ def pairs(typed: Sequence[str] | None, name: str) -> dict[str, str]:
     return found
 
 
+def given(context: typer.Context) -> dict[str, Any]:
+    """Give the options that have a value, as arguments: the API uses the same words."""
+    options = {name: value for name, value in context.params.items() if value not in (None, (), [])}
+    options.pop("quiet", None)
+    return options | ({"where": pairs(options["where"], "--where")} if "where" in options else {})
+
+
 def _set_progress(quiet: bool) -> bool:
     progress.shown.set(not quiet)
     return quiet
@@ -40,6 +47,15 @@ RasterFiles = Annotated[
 ]
 BagStore = Annotated[Path, typer.Argument(metavar="BAGS", help="A store made by geomir bag.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file made by geomir train.")]
+
+ZoneFile = Annotated[str | None, option("FILE", "Polygons, such as counties or fields.")]
+Key = Annotated[
+    str | None, option("COL[=COL]", "Zones: their key, and the labels' if it is named otherwise.")
+]
+Mask = Annotated[list[str] | None, option("PATH", "Zones: a crop mask, or a folder of one a year.")]
+MaskValues = Annotated[str | None, option("CODE,...", "Zones: the codes of the mask to keep.")]
+Where = Annotated[list[str] | None, option("COL=VALUE", "Use only such rows.")]
+LabelsCrs = Annotated[str | None, option("CRS", "The CRS of the sites or zones.")]
 
 SourceName = Annotated[str | None, option("NAME", "An entry of data_catalog.yaml.")]
 Nodata = Annotated[float | None, option("VALUE", "The stored value that means no data.")]

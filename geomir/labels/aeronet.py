@@ -39,6 +39,8 @@ def in_header(cells: Sequence[str], columns: Columns) -> Sequence[str] | None:
 
 def read_aeronet(table: Table, columns: Columns, left_out: Tally) -> Points:
     _refuse_other_products(table)
+    if table.cut_off:
+        raise InputError(f"{table.name} is cut off in the middle of a row. Download it again.")
     names = list(table.frame.columns)
     place = table.column(columns.place, "--place") if columns.place else None
     place = place or find_column(names, ["aeronetsitename", "aeronetsite"])

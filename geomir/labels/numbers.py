@@ -13,16 +13,21 @@ _PLAIN = r"-?(\d+(\.(\d{0,2}|\d{4,}))?|0?\.\d+)([eE][+-]?\d+)?"
 """A number that means the same everywhere, which 1.234 does not."""
 
 
-def numbers(table: Table, column: str) -> np.ndarray:
-    """Read a column of numbers. A missing one is NaN, and anything else is an error."""
-    values, unreadable = try_numbers(table, column)
+def numbers(table: Table, column: str, thousands: str | None = None) -> np.ndarray:
+    """Read a column of numbers. A missing one is NaN, and anything else is an error.
+
+    `thousands` is the mark that the format uses, for when the table itself does not show it.
+    """
+    values, unreadable = try_numbers(table, column, thousands)
     if unreadable.any():
         cause = "which is not a number. Correct it, or leave the cell empty."
         raise table.fault(column, unreadable, cause)
     return values
 
 
-def try_numbers(table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:
+def try_numbers(
+    table: Table, column: str, thousands: str | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Give a column's numbers, and which of its cells hold something else."""
     if table.frame[column].dtype.kind in "fiub":
         values = table.frame[column].to_numpy(dtype=float, na_value=np.nan)
@@ -32,18 +37,24 @@ def try_numbers(table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:
     plain = cells.str.fullmatch(_PLAIN).to_numpy()
     values, unreadable = _floats(cells.where(plain)), np.zeros(len(cells), bool)
     if (odd := ~plain & (cells != "").to_numpy()).any():
-        values[odd], unreadable[odd] = _respelled(table.rows(odd), column, whole=table)
+        values[odd], unreadable[odd] = _respelled(table.rows(odd), column, table, thousands)
     return _without_fill(values), unreadable | np.isinf(values)
 
 
-def _respelled(table: Table, column: str, whole: Table) -> tuple[np.ndarray, np.ndarray]:
+def _respelled(
+    table: Table, column: str, whole: Table, thousands: str | None
+) -> tuple[np.ndarray, np.ndarray]:
     codes, distinct = pd.factorize(table.texts(column))
     cells = _tidy(pd.Series(distinct))
     commas = _in_thousands(cells, ",").to_numpy()
     doubtful = commas | _in_thousands(cells, ".").to_numpy()
     mark = None
     if doubtful.any():
-        mark = _decimal_mark(_tidy(whole.texts(column))) or _table_mark(whole)
+        mark = (
+            _decimal_mark(_tidy(whole.texts(column)))
+            or _table_mark(whole)
+            or _OTHER.get(thousands or "")
+        )
     if mark is None and commas.any():
         cause = "where the comma could mark decimals or thousands. Write it without the comma."
         raise table.fault(column, commas[codes], cause)

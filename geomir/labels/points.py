@@ -1,6 +1,5 @@
 """Any table of points: PM2.5 stations, field plots, a list of sites to predict at."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,7 +12,8 @@ from geomir import sphere
 from geomir.bags import Quantity, Tally
 from geomir.errors import InputError, UsageError, listing
 from geomir.labels import times
-from geomir.labels.numbers import numbers, try_numbers
+from geomir.labels.choices import label_column, quantity_of, quoted
+from geomir.labels.numbers import numbers
 from geomir.labels.tables import Table, find_column, simplified
 
 _LON = ("lon", "longitude", "long", "lng", "decimallongitude", "sitelongitude", "londeg", "londd")
@@ -25,7 +25,6 @@ _NAMES = tuple(
     for word in ("", "name", "id", "code")
     if thing + word
 )
-_NEVER_A_LABEL = re.compile(r"^$|^unnamed|\b(id|fid|objectid|code|index|elev\w*|alt(itude)?)\b")
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Columns:
     label: str | None = None
     x: str | None = None
     y: str | None = None
-    time: str | None = None
+    time: str | Sequence[str] | None = None
     place: str | None = None
     crs: str | None = None
     where: Mapping[str, Any] = field(default_factory=dict)
@@ -67,15 +66,13 @@ def read_points(table: Table, columns: Columns, left_out: Tally) -> Points:
     place = table.column(columns.place, "--place") if columns.place else name
     rows["place"] = table.texts(place).to_numpy() if place else ""
     filters = [table.column(typed, "--where") for typed in columns.where]
-    label = _label_column(table, columns.label, {*used, *when, *filters, place, name})
+    label = label_column(table, columns.label, {*used, *when, *filters, place, name})
     if label:
         rows["value"] = numbers(table, label)
     keep = complete(rows, timed=bool(when), labelled=bool(label), left_out=left_out)
     if label:
         _refuse_conflicts(table.rows(keep), rows[keep], label)
-    unit = re.fullmatch(r"(.+?)\s*[(\[](.+)[)\]]", label or "")
-    quantity = Quantity(name=unit[1], unit=unit[2]) if unit else label and Quantity(name=label)
-    return Points(table.name, rows[keep], quantity or None)
+    return Points(table.name, rows[keep], quantity_of(label) if label else None)
 
 
 def complete(rows: pd.DataFrame, *, timed: bool, labelled: bool, left_out: Tally) -> np.ndarray:
@@ -92,9 +89,10 @@ def complete(rows: pd.DataFrame, *, timed: bool, labelled: bool, left_out: Tally
     return keep
 
 
-def _time_columns(table: Table, typed: str | None) -> list[str]:
+def _time_columns(table: Table, typed: str | Sequence[str] | None) -> list[str]:
     if typed is None:
         return times.time_columns(table)
+    typed = typed if isinstance(typed, str) else ",".join(typed)
     if typed.lower() == "none":
         return []
     names = [typed] if typed in table.frame.columns else typed.split(",")
@@ -165,27 +163,6 @@ def _check_degrees(
     )
 
 
-def _label_column(table: Table, typed: str | None, used: set[str | None]) -> str | None:
-    if typed is not None:
-        return None if typed.lower() == "none" else table.column(typed, "--label")
-    if named := find_column(table.frame.columns, ["label"]):
-        return named
-    head = table.rows(np.arange(len(table.frame)) < 5000)
-    choices = [
-        column
-        for column in table.frame.columns
-        if column not in used
-        and not _NEVER_A_LABEL.search(simplified(column))
-        and np.isfinite(try_numbers(head, column)[0]).any()
-    ]
-    if len(choices) > 1:
-        raise InputError(
-            f"{table.name} has several columns that could be the label: {listing(choices, 30)}. "
-            f'Choose one with --label "{choices[0]}", or pass --label none to make bags to predict.'
-        )
-    return choices[0] if choices else None
-
-
 def _refuse_conflicts(table: Table, rows: pd.DataFrame, label: str) -> None:
     """Several labels for one place and time are different things measured, and are not averaged."""
     groups = rows.groupby(["lon", "lat", "start", "end"], dropna=False)
@@ -200,7 +177,7 @@ def _refuse_conflicts(table: Table, rows: pd.DataFrame, label: str) -> None:
         column = min(others, key=lambda other: table.texts(other).nunique())
         remedy = (
             f"They differ in {column} ({listing(table.texts(column).unique())}). "
-            f'Choose one with --where "{column}={clash.texts(column).iloc[0]}".'
+            f"Choose one with --where {quoted(f'{column}={clash.texts(column).iloc[0]}')}."
         )
     raise InputError(
         f"{table.name}, lines {listing(clash.frame.index, 4)}, give different values of {label} "

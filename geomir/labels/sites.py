@@ -64,6 +64,11 @@ class Sites:
     def timed(self) -> bool:
         return bool(self.readings["start"].notna().all())
 
+    @cached_property
+    def by_the_day(self) -> bool:
+        """Tell whether some reading is of a day or an instant."""
+        return min(self._by_length) <= _DAY_S
+
     def count(
         self, first: np.datetime64, last: np.datetime64, window_s: float, whole_day: bool
     ) -> np.ndarray:

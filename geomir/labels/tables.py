@@ -5,7 +5,8 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,8 @@ class Table:
     frame: pd.DataFrame
     title: str = ""
     """Whatever stands above the header."""
+    cut_off: bool = False
+    """Whether the text ends in the middle of a row."""
 
     def column(self, typed: str, option: str) -> str:
         """Find a column that the user named, forgiving letter case."""
@@ -104,22 +107,38 @@ class Table:
 
 def read_table(path: Path, choose: ChooseColumns) -> Table:
     """Read a text, spreadsheet, Parquet or vector file."""
+    suffix = path.suffix.lower()
+    with _readable(path):
+        if suffix in (*VECTOR, ".parquet") or _zipped_shapefile(path):
+            return read_vector(path)
+        text = _sheet_as_text(path, choose) if suffix == ".xlsx" else _read_text(path)
+    return _parse(str(path), text, choose)
+
+
+def read_vector(path: Path) -> Table:
+    """Read whatever GeoPandas does, provided that it holds one layer."""
+    import geopandas
+
+    with _readable(path):
+        if path.suffix.lower() == ".parquet":
+            return from_frame(_read_parquet(path), str(path))
+        name = _zipped_shapefile(path) or path
+        if len(layers := geopandas.list_layers(name).dropna()["name"]) > 1:
+            raise InputError(f"{path} has the layers {listing(layers)}. Save one on its own.")
+        return from_frame(geopandas.read_file(name, layer=next(iter(layers), None)), str(path))
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
     if not path.stat().st_size:
         raise InputError(f"{path} is empty. Download or save it again.")
-    suffix = path.suffix.lower()
     try:
-        if suffix in VECTOR or _holds_shapefile(path):
-            import geopandas
-
-            return from_frame(geopandas.read_file(path), str(path))
-        if suffix == ".parquet":
-            return from_frame(_read_parquet(path), str(path))
-        text = _sheet_as_text(path, choose) if suffix == ".xlsx" else _read_text(path)
+        yield
     except InputError:
         raise
     except _UNREADABLE as error:
-        raise InputError(f"{path} cannot be read ({error}). Download or save it again.") from error
-    return _parse(str(path), text, choose)
+        cause = str(error).split(";")[0]
+        raise InputError(f"{path} cannot be read ({cause}). Download or save it again.") from error
 
 
 def from_frame(frame: pd.DataFrame, name: str) -> Table:
@@ -127,11 +146,14 @@ def from_frame(frame: pd.DataFrame, name: str) -> Table:
     return Table(name, frame.set_axis(frame.index + 1))
 
 
-def _holds_shapefile(path: Path) -> bool:
+def _zipped_shapefile(path: Path) -> str | None:
+    """Give GDAL's name for the folder of shapefiles in a zip."""
     if path.suffix.lower() != ".zip":
-        return False
+        return None
     with zipfile.ZipFile(path) as archive:
-        return any(name.lower().endswith(".shp") for name in archive.namelist())
+        found = (name for name in archive.namelist() if name.lower().endswith(".shp"))
+        inside = next((name for name in found if not name.startswith("__MACOSX")), None)
+    return inside and f"/vsizip/{path.absolute()}/{inside.rpartition('/')[0]}"
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -217,7 +239,11 @@ def _parse(name: str, text: str, choose: ChooseColumns) -> Table:
         cause = str(error).split("error: ")[-1].strip()
         raise InputError(f"{name} is not a table of even rows: {cause}. Correct it.") from None
     cells = cells.set_axis(cells.index + 1).iloc[number + 1 :]
-    return Table(name, _named(name, cells, header), "\n".join(lines[:number]))
+    before, _, last = text[-20_000:].rpartition("\n")
+    cut_off = bool(last) and last.count(separator) < before.rpartition("\n")[2].count(separator)
+    return Table(
+        name, _named(name, cells, header), "\n".join(lines[:number]), cut_off and last[0] != "#"
+    )
 
 
 def _named(name: str, cells: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:

@@ -11,11 +11,34 @@ from geomir.errors import InputError, listing
 from geomir.labels.numbers import MISSING, numbers
 from geomir.labels.tables import Table, find_column, simplified
 
-_PARTS = ("year", "month", "day", "hour", "minute", "second")
-_TIME_WORD = re.compile(r"date|time(?! ?zone)|\b(utc|gmt|day|datum|fecha|when)\b")
+_PARTS = {
+    "year": ("year", "yr", "yyyy"),
+    "month": ("month", "mo", "mon"),
+    "day": ("day", "dy", "dd", "dayofmonth"),
+    "hour": ("hour", "hr", "hh", "hourutc"),
+    "minute": ("minute",),
+    "second": ("second",),
+}
+_DAY_OF_YEAR = ("doy", "dayofyear", "julianday", "jday", "yday")
+_TIME_WORD = re.compile(r"date|time(?! ?zone)|\b(utc|gmt|day|doy|month|hour|datum|fecha|when)\b")
+_LOCAL = re.compile(
+    r"local|(utc|gmt) ?[+-] ?0?[1-9]|\b(([pmceahljikb]|a[kecw]|nz|sa)[sd]t|[ce]es?t|[pmcel]t)\b",
+    re.IGNORECASE,
+)
 _NOT_OF_A_READING = re.compile(r"change|update|modif|process|creat|install|offset")
 _NUMERIC_DATE = r"^(\d{1,4})([-/.:]) ?(\d{1,2})[-/.:] ?(\d{1,4})(?:[T_, ]+(.*))?$"
 _NAMED_MONTH = r"(?i)\d\d?\W*[a-z]{3,9}\W*\d{2,4}|[a-z]{3,9}\W*\d\d?(?:st|nd|rd|th)?\W+\d{4}"
+_MONTH = r"(19|20)\d\d-(0[1-9]|1[0-2])"
+_MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_ANY_DATE = "(?i)" + "|".join(
+    [
+        r"(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(\d\d?/){2}\d\d)(\D|$)",
+        r"\d{8}T\d",
+        _MONTH + "$",
+        r"(\w+,? )?\d\d?\W*" + _MONTH_NAME + r"\W*\d{2,4}",
+        r"(\w+,? )?" + _MONTH_NAME + r"\W*\d\d?(st|nd|rd|th)?\W+\d{4}",
+    ]
+)
 _CLOCK = r"(?i)\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d:?\d\d)?"
 _ZONED = r"(?i)(?:z|utc|gmt|:\d\d(?:\.\d+)? ?[+-]\d\d:?(?:\d\d)?)$"
 
@@ -29,35 +52,40 @@ def time_columns(table: Table) -> list[str]:
         if not _NOT_OF_A_READING.search(name) and not table.texts(column).head(1000).eq("").all()
     ]
     dates = [column for column in usable if _look_like_dates(table, column)]
-    clocks = [c for c in usable if _first_cells(table, c).str.fullmatch(_CLOCK).mean() > 0.5]
+    clocks = [column for column in usable if _look_like_clocks(table, column)]
+    parts = {part: find_column(usable, usual) for part, usual in _PARTS.items()}
     if dates:
         date = _choose(table, dates)
-        has_clock = _first_cells(table, date).str.contains(r"\d:\d\d").any()
-        at_midnight = _first_cells(table, date).str.endswith("00:00:00").all()
-        if clocks and (at_midnight or not has_clock):
-            return [date, _choose(table, clocks)]
-        hour = find_column(usable, ["hour", "hourutc"])
-        return [date, hour] if hour and not has_clock else [date]
-    parts = [find_column(usable, [part]) for part in _PARTS]
-    if parts[0]:
-        return [column for column in parts[: [*parts, None].index(None)] if column]
+        cells = _first_cells(table, date)
+        if cells.str.contains(r"\d:\d\d").any() and not cells.str.endswith("00:00:00").all():
+            return [date]
+        clock = _choose(table, clocks) if clocks else parts["hour"]
+        return [date, *filter(None, [clock or find_column(usable, ["time", "timeutc"])])]
+    if year := parts["year"]:
+        ordinal = None if parts["day"] else find_column(usable, _DAY_OF_YEAR)
+        rest = [*parts.values(), None][3 if ordinal else 1 :]
+        return [year, *filter(None, [ordinal, *rest[: rest.index(None)]])]
     # A column that is named like a time and does not read as one is an error, never ignored.
     return [column for column in usable if _TIME_WORD.search(named[column])][:1]
 
 
 def periods(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Give when each row starts and ends, in UTC. Only a bare date, month or year has a length."""
-    if simplified(columns[0]) == "year":
+    if find_column(columns[:1], _PARTS["year"]):
         return _from_parts(table, columns)
     cells = table.texts(columns[0])
     if len(columns) > 1:
-        clock = table.texts(columns[1]).str.replace(r"^(\d\d?)$", r"\1:00", regex=True)
+        clock = _clocks(table, columns[1])
         day = cells.str.replace(r"[ T]00:00:00$", "", regex=True)
         cells = (day + " " + clock).where((day != "") & (clock != ""), "")
     codes, distinct = pd.factorize(cells)
     spelled = pd.Series(distinct)
+    ends_day = spelled.str.contains(r"[ T]24:00(?::00)?$").to_numpy()
     try:
-        start = _parse(spelled, hint=columns[0])
+        start = _parse(
+            spelled.str.replace(r"([ T])24:00(:00)?$", r"\g<1>00:00", regex=True), columns[0]
+        )
+        start += ends_day * np.timedelta64(1, "D")
     except _Ambiguous as doubt:
         cause = "which could be day first or month first. Write dates like 2019-11-30."
         raise table.fault(columns[0], doubt.cells[codes], cause) from None
@@ -72,10 +100,42 @@ def periods(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, np.ndarra
     has_clock = spelled.str.contains(r"\d:\d\d|\dT\d\d|^\d{12,}").to_numpy()
     whole_day = ~has_clock | (known == known.astype("datetime64[D]")).all()
     local = ~whole_day & ~spelled.str.contains(_ZONED).to_numpy()
-    if local.any() and any(re.search(r"(?i)local|\bl[sd]?t\b", column) for column in columns):
-        cause = "a local time. Give times in UTC, or with their zone: 2019-11-30 14:30-08:00."
+    if local.any() and (stated := _local_zone(table, columns)):
+        cause = (
+            f"a local time, going by {stated}. "
+            "Give times in UTC, or with their zone: 2019-11-30 14:30-08:00."
+        )
         raise table.fault(columns[-1], local[codes], cause)
-    return start[codes], (start + whole_day * np.timedelta64(1, "D"))[codes]
+    months = start.astype("datetime64[M]") + 1
+    whole_month = spelled.str.fullmatch(_MONTH).to_numpy()
+    end = np.where(whole_month, months, start + whole_day * np.timedelta64(1, "D"))
+    return start[codes], end[codes]
+
+
+def _local_zone(table: Table, columns: Sequence[str]) -> str | None:
+    """Find the header, or the column of zones, that says that times are not in UTC."""
+    if named := next(filter(_LOCAL.search, (name.replace("_", " ") for name in columns)), None):
+        return f"the name {named!r}"
+    zone = find_column(table.frame.columns, ["timezone", "tz", "utcoffset", "gmtoffset"])
+    if not zone or any(re.search("(?i)utc|gmt", column) for column in columns):
+        return None
+    universal = table.texts(zone).str.fullmatch(r"(?i)(etc/)?(utc|gmt|z)?[+-]?[0:.]*")
+    return None if universal.all() else f"the column {zone}"
+
+
+def _clocks(table: Table, column: str) -> pd.Series:
+    """Read 14:30, 1430 or a bare hour."""
+    cells = table.texts(column)
+    if cells.str.fullmatch(r"\d{3,4}").any():
+        cells = (
+            cells.str.zfill(4)
+            .str.replace(r"^(\d\d)(\d\d)$", r"\1:\2", regex=True)
+            .where(cells != "", "")
+        )
+    cells = cells.str.replace(r"^(\d\d?)$", r"\1:00", regex=True)
+    if (wrong := ~cells.str.fullmatch(_CLOCK) & (cells != "")).any():
+        raise table.fault(column, wrong, "which is not a time of day. Write it like 14:30.")
+    return cells
 
 
 class _Ambiguous(Exception):
@@ -90,11 +150,15 @@ def _first_cells(table: Table, column: str) -> pd.Series:
 
 def _look_like_dates(table: Table, column: str) -> bool:
     cells = _first_cells(table, column)
-    spelled = cells.str.match(r"\d{4}([-/.]\d\d?){2}(\D|$)|(\d\d?[-/.]){2}\d{4}(\D|$)|\d{8}T\d")
+    spelled = cells.str.match(_ANY_DATE)
     if _TIME_WORD.search(simplified(column)):
         spelled |= cells.str.match(_NUMERIC_DATE) & ~cells.str.fullmatch(_CLOCK)
-        spelled |= cells.str.contains(_NAMED_MONTH) | cells.str.fullmatch(r"\d{8}")
+        spelled |= cells.str.fullmatch(r"\d{8}")
     return bool(spelled.mean() > 0.5)
+
+
+def _look_like_clocks(table: Table, column: str) -> bool:
+    return bool(_first_cells(table, column).str.fullmatch(_CLOCK).mean() > 0.5)
 
 
 def _choose(table: Table, columns: Sequence[str]) -> str:
@@ -109,7 +173,7 @@ def _choose(table: Table, columns: Sequence[str]) -> str:
 
 def _parse(cells: pd.Series, hint: str) -> np.ndarray:
     cells = _year_first(cells.str.replace(r"(?i) ?(utc|gmt)$", "Z", regex=True), hint)
-    whole_date = cells.str.match(r"\d{4}-\d\d?-\d\d?|(19|20)\d{6}(\d{4}|\d{6}|T.*)?$")
+    whole_date = cells.str.match(r"\d{4}-\d\d?-\d\d?|\d{4}-\d\d$|(19|20)\d{6}(\d{4}|\d{6}|T.*)?$")
     times = pd.to_datetime(cells.where(whole_date), format="ISO8601", utc=True, errors="coerce")
     # Only what names a full date is left to guesswork, since pandas fills the rest from today.
     rest = times.isna() & (cells.str.contains(_NAMED_MONTH) | cells.str.contains(r"(?i)\d ?[ap]m"))
@@ -145,15 +209,18 @@ def _year_first(cells: pd.Series, hint: str) -> pd.Series:
 
 
 def _from_parts(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    given = pd.DataFrame(
-        {part: numbers(table, c) for part, c in zip(_PARTS, columns, strict=False)}
-    )
+    ordinal = find_column(columns, _DAY_OF_YEAR)
+    names = ["year", "ordinal", *list(_PARTS)[3:]] if ordinal else list(_PARTS)
+    given = pd.DataFrame({name: numbers(table, c) for name, c in zip(names, columns, strict=False)})
     parts = given.assign(**{part: 1 for part in ("month", "day") if part not in given})
-    start = pd.to_datetime(parts, errors="coerce").to_numpy("datetime64[s]")
-    if (wrong := np.isnat(start) & given.notna().all(axis=1).to_numpy()).any():
+    days = pd.to_timedelta(parts.pop("ordinal") - 1, "D") if ordinal else pd.Timedelta(0)
+    start = (pd.to_datetime(parts, errors="coerce") + days).to_numpy("datetime64[s]")
+    wrong = (np.isnat(start) | (given["year"] < 1800)) & given.notna().all(axis=1)
+    if wrong.any():
         raise table.fault(columns[0], wrong, f"and {listing(columns)} make no date. Correct them.")
-    if len(columns) > 3:
+    if "hour" in given or (ordinal and (given["ordinal"] % 1).any()):
+        if stated := _local_zone(table, columns):
+            raise InputError(f"{table.name} has local times, going by {stated}. Give them in UTC.")
         return start, start
-    unit = "YMD"[len(columns) - 1]
-    end = start.astype(f"datetime64[{unit}]") + 1
-    return start, end.astype("datetime64[s]")
+    unit = "D" if ordinal else "YMD"[len(columns) - 1]
+    return start, (start.astype(f"datetime64[{unit}]") + 1).astype("datetime64[s]")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self, get_type_hints
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import TypeAdapter, ValidationError
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -13,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from geomir.bags import Bags
 from geomir.errors import InputError, MismatchError, UsageError, counted, listing
 from geomir.files import PathLike
+
+_VALUES_AT_ONCE = 1 << 23
 
 BagsLike = Bags | Sequence[ArrayLike]
 """`Bags`, or one ``(pixel, feature)`` array a bag."""
@@ -37,12 +40,15 @@ class BagRegressor(RegressorMixin, BaseEstimator):
             "bags": len(bags),
             "places": len(set(bags.places)),
             "pixels_per_bag": float(bags.counts.mean()),
+            "lowest_label": float(bags.labels.min()),
             **notes,
         }
         return self
 
     def predict(self, X: BagsLike) -> np.ndarray:
-        return np.concatenate([np.empty(0), *map(self._predict, self._chunks(X))])
+        """Give each bag's number. It is never negative if no training label was."""
+        predictions = np.concatenate([np.empty(0), *map(self._predict, self._chunks(X))])
+        return predictions if self.training_["lowest_label"] < 0 else np.maximum(predictions, 0)
 
     def score(self, X: BagsLike, y: ArrayLike | None = None, sample_weight: Any = None) -> float:
         """Give R², against the bags' own labels unless `y` is given."""
@@ -82,14 +88,19 @@ class BagRegressor(RegressorMixin, BaseEstimator):
         if self.recipe_ and bags.recipe:
             self.recipe_.require_alike(bags.recipe, "The set of bags")
         names = list(bags.feature_names) if isinstance(X, Bags) else known
-        if set(known) - set(names) or bags.features.shape[1] != len(names):
+        dated = self.recipe_ and self.recipe_.calendar and bags.recipe
+        if (set(known) - set(names) and not dated) or bags.features.shape[1] != len(names):
             raise MismatchError(
                 f"The model knows {counted(len(known), 'feature')} ({listing(known)}), and the "
                 f"bags have {len(bags.feature_names)} ({listing(bags.feature_names)})."
             )
-        for chunk in bags.chunks():
-            columns = slice(None) if names == known else [names.index(name) for name in known]
-            yield replace(chunk, features=chunk.features[:, columns], feature_names=known)
+        columns = pd.Index(names).get_indexer(known)
+        for chunk in bags.chunks(max(1, _VALUES_AT_ONCE // len(names))):
+            features = chunk.features[:]
+            if names != known:
+                # A date that these bags have no raster for is a gap.
+                features = np.where(columns >= 0, features[:, columns], np.nan)
+            yield replace(chunk, features=features, feature_names=known)
 
 
 def _labelled(bags: Bags, labels: ArrayLike | None, places: ArrayLike | None) -> Bags:

@@ -1,14 +1,23 @@
 """A quick look at the imagery under a map, so that a reader can tell where the map lies."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import xarray as xr
 from scipy.spatial import KDTree
 
 from geomir import sphere
-from geomir.outputs.pictures import extent_of
-from geomir.readers.scene import crs_of, is_measurement, lattice, positions, to_lon_lat, values_at
+from geomir.readers.indices import feature_values, offered
+from geomir.readers.scene import (
+    crs_of,
+    extent_of,
+    is_measurement,
+    lattice,
+    positions,
+    to_lon_lat,
+    values_at,
+)
 from geomir.readers.source import Source
 
 _SIDE = 400
@@ -47,7 +56,11 @@ def _nearest(
             continue
         tree = KDTree(places[known], balanced_tree=False, compact_nodes=False)
         far, nearest = tree.query(wanted[on_earth], distance_upper_bound=np.nanquantile(gaps, 0.99))
-        values = np.stack(list(values_at(scene, bands, rows, cols).values()), axis=-1)[known]
+        bands_here = partial(values_at, scene, rows=rows, cols=cols)
+        if not set(bands) <= {band.name for band in offered(scene)}:
+            continue
+        read = feature_values(scene, bands, bands_here)
+        values = np.stack([read[band] for band in bands], axis=-1)[known]
         found = np.isfinite(far)
         image[on_earth[found]] = np.fmax(image[on_earth[found]], values[nearest[found]])
     return image

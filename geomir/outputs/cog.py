@@ -9,13 +9,12 @@ import xarray as xr
 
 from geomir import __version__
 from geomir.readers.geotiff import MAP_TAG
-from geomir.readers.scene import crs_of
+from geomir.readers.scene import crs_of, extent_of, step_of
 
 
 def write_cog(layers: xr.Dataset, path: Path, tags: Mapping[str, str]) -> None:
     """Write each variable of a north-up map as a named float32 band, NaN where it has no value."""
-    step = layers.attrs["cell_size"]
-    west, north = float(layers["x"][0]) - step / 2, float(layers["y"][0]) + step / 2
+    west, _, _, north = extent_of(layers)
     # GDAL reports some failures to write only in its log, so Python writes the finished bytes.
     with rasterio.MemoryFile() as memory:
         with memory.open(
@@ -26,7 +25,9 @@ def write_cog(layers: xr.Dataset, path: Path, tags: Mapping[str, str]) -> None:
             dtype="float32",
             nodata=np.nan,
             crs=crs_of(layers),
-            transform=rasterio.Affine(step, 0, west, 0, -step, north),
+            transform=rasterio.Affine(
+                step_of(layers, "x"), 0, west, 0, step_of(layers, "y"), north
+            ),
             compress="deflate",
             predictor="yes",
             overview_resampling="average",

@@ -1,28 +1,28 @@
 """PNG pictures of maps."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import geopandas
 import matplotlib
 import numpy as np
 import pyproj
+import shapely
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from geomir import sphere
-from geomir.readers.scene import crs_of
+from geomir.readers.scene import crs_of, extent_of, step_of
 
 _MOST_CELLS_ACROSS = 1500
+_MOST_BORDERS = 5000
 _STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.facecolor": "0.92"}
-
-
-def extent_of(layers: xr.Dataset) -> tuple[float, float, float, float]:
-    """Give a map's left, right, bottom and top edges."""
-    half, x, y = layers.attrs["cell_size"] / 2, layers["x"].values, layers["y"].values
-    return x[0] - half, x[-1] + half, y[-1] - half, y[0] + half
 
 
 def draw_map(
@@ -33,32 +33,66 @@ def draw_map(
     panels: Mapping[str, np.ndarray],
     title: str,
     label: str,
+    borders: geopandas.GeoSeries | None = None,
 ) -> None:
     """Draw the imagery, and beside it some arrays on the map's grid that share one colour scale."""
-    left, right, bottom, top = extent = extent_of(layers)
+    known = np.concatenate([values[~np.isnan(values)] for values in panels.values()])
+    low, high = np.quantile(known, [0.005, 0.995]) if len(known) else (0, 1)
+    with _figure(path, layers, 1 + len(panels), title) as (first, *others):
+        _show(first, layers, imagery, "Imagery")
+        for axes, (name, values) in zip(others, panels.items(), strict=True):
+            colours = _show(axes, layers, values, name, vmin=low, vmax=high)
+            if borders is not None and len(borders) <= _MOST_BORDERS:
+                _outline(axes, layers, borders)
+        first.figure.colorbar(colours, ax=others, label=label, shrink=0.8)
+
+
+def draw_salience(path: Path, layers: xr.Dataset, title: str) -> None:
+    values = layers["salience"].values
+    high = max(2.0, float(np.quantile(np.nan_to_num(values), 0.99)))
+    with _figure(path, layers, 1, title) as (axes,):
+        colours = _show(axes, layers, values, "Salience", vmin=0, vmax=high, cmap="magma")
+        axes.figure.colorbar(colours, label="A pixel's weight, where 1 is an equal share")
+
+
+@contextmanager
+def _figure(path: Path, layers: xr.Dataset, panels: int, title: str) -> Iterator[list[Axes]]:
+    """Yield panels side by side, or one above another for a wide map, and then save them."""
+    left, right, bottom, top = extent_of(layers)
     crs = pyproj.CRS(crs_of(layers) or "")
     aspect = 1 / max(np.cos(np.radians((bottom + top) / 2)), 0.2) if crs.is_geographic else 1
-    height = 4.2 * np.clip(aspect * (top - bottom) / (right - left), 0.3, 1.6)
-    stride = -(-max(layers.sizes["x"], layers.sizes["y"]) // _MOST_CELLS_ACROSS)
-    shown = {name: values[::stride, ::stride] for name, values in panels.items()}
-    known = np.concatenate([values[~np.isnan(values)] for values in shown.values()])
-    low, high = np.quantile(known, [0.005, 0.995]) if len(known) else (0, 1)
+    shape = np.clip(aspect * (top - bottom) / (right - left), 0.25, 1.6)
+    rows, cols = (panels, 1) if shape < 0.65 else (1, panels)
+    width = 8.5 if cols == 1 else 4.4
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(4.2 * (1 + len(shown)) + 1.5, height + 1.1), layout="compressed")
-        first, *others = figure.subplots(1, 1 + len(shown), sharex=True, sharey=True)
-        first.imshow(imagery, extent=extent, aspect=aspect)
-        first.set_title("Imagery")
-        for axes, (name, values) in zip(others, shown.items(), strict=True):
-            colours = axes.imshow(
-                values, extent=extent, aspect=aspect, vmin=low, vmax=high, interpolation="nearest"
-            )
-            axes.set_title(name)
-        _label_axes(first, crs)
-        for axes in (first, *others):
+        figure = Figure(
+            (width * cols + 1.5, (width * shape + 0.4) * rows + 0.7), layout="compressed"
+        )
+        every = list(figure.subplots(rows, cols, sharex=True, sharey=True, squeeze=False).flat)
+        yield every
+        for axes in every:
+            axes.set(xlim=(left, right), ylim=(bottom, top), aspect=aspect)
             axes.grid(color="white", alpha=0.35, linewidth=0.5)
-        figure.colorbar(colours, ax=others[-1], label=label)
+            _label_axes(axes, crs)
         figure.suptitle(title)
         figure.savefig(path, dpi=110)
+
+
+def _show(axes: Axes, layers: xr.Dataset, values: np.ndarray, name: str, **style: Any) -> AxesImage:
+    stride = -(-max(values.shape) // _MOST_CELLS_ACROSS)
+    axes.set_title(name)
+    thinned = values[::stride, ::stride]
+    return axes.imshow(thinned, extent=extent_of(layers), interpolation="nearest", **style)
+
+
+def _outline(axes: Axes, layers: xr.Dataset, borders: geopandas.GeoSeries) -> None:
+    shapes = borders.to_crs(crs_of(layers)).simplify(abs(step_of(layers, "x")) / 3).to_numpy()
+    points, ring = shapely.get_coordinates(
+        shapely.get_rings(shapely.get_parts(shapes)), return_index=True
+    )
+    lines = np.split(points, np.flatnonzero(np.diff(ring)) + 1)
+    width = 0.6 if len(borders) < 300 else 0.15
+    axes.add_collection(LineCollection(lines, colors="white", linewidths=width, alpha=0.7))
 
 
 def _label_axes(axes: Axes, crs: pyproj.CRS) -> None:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import geopandas
 import pandas as pd
 
 from geomir.errors import UsageError, listing
@@ -27,12 +28,11 @@ def write_table(table: pd.DataFrame, path: Path, positions: pd.DataFrame | None 
     elif positions is None:
         raise UsageError(f"These bags have no positions, so {suffix} cannot hold them. Use .csv.")
     else:
-        import geopandas
-
         points = geopandas.points_from_xy(*positions.to_numpy().T, crs="EPSG:4326")
-        zoned = {
-            name: times.dt.tz_localize("UTC")
-            for name, times in table.select_dtypes("datetime").items()
-        }
-        options = {"RFC7946": "YES"} if suffix == ".geojson" else {}
-        geopandas.GeoDataFrame(table.assign(**zoned), geometry=points).to_file(path, **options)
+        write_features(geopandas.GeoDataFrame(table, geometry=points), path)
+
+
+def write_features(table: geopandas.GeoDataFrame, path: Path) -> None:
+    times = table.select_dtypes("datetime")
+    zoned = table.assign(**{name: own.dt.tz_localize("UTC") for name, own in times.items()})
+    zoned.to_file(path, **{"RFC7946": "YES"} if path.suffix.lower() == ".geojson" else {})

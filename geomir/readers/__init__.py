@@ -1,15 +1,17 @@
 """Rasters as downloaded, opened lazily as Scenes."""
 
 import os
+from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
 from geomir.bags import Reading, Tally
-from geomir.errors import InputError, listing
+from geomir.errors import InputError, counted, listing
 from geomir.files import PathLike, as_list, find_files
-from geomir.readers import geotiff, modis
+from geomir.readers import cubes, geotiff, modis
 from geomir.readers.arrays import array_sources
 from geomir.readers.scene import Scene
 from geomir.readers.source import Source, in_order
@@ -18,19 +20,22 @@ Rasters = PathLike | xr.Dataset | xr.DataArray | list[Any] | tuple[Any, ...]
 """Files, folders, globs or xarray objects."""
 
 # A reader is a module with SUFFIXES and find_sources(paths, reading, left_out).
-READERS = (modis, geotiff)
+READERS = (modis, geotiff, cubes)
 SUFFIXES = tuple(suffix for reader in READERS for suffix in reader.SUFFIXES)
 
 _SIDECARS = (".xml", ".met", ".ovr", ".tfw", ".prj", ".msk")
 
 
-def find_sources(rasters: Rasters, reading: Reading, left_out: Tally) -> list[Source]:
+def find_sources(
+    rasters: Rasters, reading: Reading, left_out: Tally, without: Collection[Path] = ()
+) -> list[Source]:
     """List the scenes in `rasters`, in order of time, and count the files that hold none."""
     given = as_list(rasters)
     names = [item for item in given if not isinstance(item, xr.Dataset | xr.DataArray)]
     if wrong := [item for item in names if not isinstance(item, str | os.PathLike)]:
         raise InputError(f"A {type(wrong[0]).__name__} is no raster. Pass paths or xarray objects.")
-    paths = find_files(names)
+    skipped = {path.resolve() for path in without}
+    paths = [path for path in find_files(names) if path.resolve() not in skipped]
     sources = []
     for reader in READERS:
         own = [path for path in paths if path.suffix.lower() in reader.SUFFIXES]
@@ -47,11 +52,23 @@ def find_sources(rasters: Rasters, reading: Reading, left_out: Tally) -> list[So
     left_out.add_named("file", "in no raster format that geomir reads", others)
     if not sources:
         raise InputError(
-            "\n".join(
-                [f"No MODIS L1B granule or GeoTIFF is in {listing(names)}.", *left_out.lines()]
-            )
+            "\n".join([f"No raster that geomir reads is in {listing(names)}.", *left_out.lines()])
         )
+    _refuse_several_products(sources)
     return in_order(sources)
+
+
+def _refuse_several_products(sources: list[Source]) -> None:
+    counts = Counter(source.product for source in sources if source.product)
+    if len(counts) > 1:
+        first = next(source for source in sources if source.product)
+        products = (f"{name} ({counted(n, 'scene')})" for name, n in sorted(counts.items()))
+        pattern = Path(first.name).parent / f"*{first.product}*"
+        raise InputError(
+            f"The rasters are of {len(counts)} products, and bags are made from one: "
+            f"{listing(products)}. "
+            f'Name the files of one, like "{pattern}".'
+        )
 
 
 def open_scene(path: PathLike, **reading: Any) -> Scene:

@@ -1,11 +1,12 @@
-"""xarray objects from rioxarray, odc-stac, satpy or a user's own hands."""
+"""xarray objects: from rioxarray, odc-stac or satpy, from a NetCDF file, or a user's own."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pyproj
 import xarray as xr
 
 from geomir.bags import Reading
@@ -15,107 +16,144 @@ from geomir.readers.scene import Scene, grid_mapping
 from geomir.readers.source import Source
 from geomir.readers.stored import Band, resolve_crs, stored_scene
 
-_AXES = (("y", "x"), ("lat", "lon"), ("latitude", "longitude"))
+Data = xr.Dataset | xr.DataArray
+
+_DEGREES = (("lat", "lon"), ("latitude", "longitude"))
+_AXES = (("y", "x"), ("Y", "X"), ("ydim", "xdim"), *_DEGREES)
 
 
-def array_sources(data: xr.Dataset | xr.DataArray, name: str, reading: Reading) -> list[Source]:
+def array_sources(
+    data: Data, name: str, reading: Reading, fallback: When = UNDATED, product: str = ""
+) -> list[Source]:
     """Make one source for each time in an xarray object."""
-    steps = (
-        [data.isel(time=n) for n in range(data.sizes["time"])] if "time" in data.dims else [data]
-    )
-    whens = [_when(step) for step in steps]
-    # Daily products are stamped with midnight. An hourly one has other hours as well.
-    if all(when.time == when.time.astype("datetime64[D]") for when in whens):
-        whens = [when._replace(whole_day=bool(data.attrs.get("whole_day", 1))) for when in whens]
+    axis = next((key for key, own in data.coords.items() if own.ndim < 2 and _is_time(own)), None)
+    steps, whens = [data], [_tagged_time(data) or fallback]
+    if axis is None and "time" in data.dims:
+        raise InputError(f"{name} has a time dimension without dates. Give it CF time units.")
+    if axis is not None:
+        times = data[axis]
+        steps = [data.isel({times.dims[0]: n}) for n in range(times.size)] if times.ndim else steps
+        # Going by its spelling puts a date of any CF calendar on the ordinary one.
+        whens = [parse_time(str(time)[:23]) or UNDATED for time in times.values.flat]
+        # Daily products are stamped with midnight. An hourly one has other hours as well.
+        if all(when.time == when.time.astype("datetime64[D]") for when in whens):
+            whens = [When(when.time, bool(data.attrs.get("whole_day", 1))) for when in whens]
     return [
         Source(
             name,
-            partial(_as_scene, step, name, when, reading),
+            partial(_as_scene, step, name, when, reading, product),
             when.time,
             str(data.attrs.get("platform", "")),
-            np.timedelta64(int(data.attrs.get("duration_s", 0)), "s"),
+            np.timedelta64(1000 * int(data.attrs.get("duration_s", 0)), "ms"),
+            coarse=when.coarse,
+            product=product,
         )
         for step, when in zip(steps, whens, strict=True)
     ]
 
 
-def _as_scene(data: xr.Dataset | xr.DataArray, name: str, when: When, reading: Reading) -> Scene:
-    if "mask" in data.coords and isinstance(data, xr.Dataset) and reading == Reading():
+def _is_time(values: xr.DataArray) -> bool:
+    dated = values.dtype.kind == "M" or (values.size and hasattr(values.values.flat[0], "year"))
+    return bool(dated) and values.name != "scan_time"
+
+
+def _tagged_time(data: Data) -> When | None:
+    found = (parse_time(str(data.attrs[key])) for key in TIME_TAGS if key in data.attrs)
+    return next(filter(None, found), None)
+
+
+def _as_scene(data: Data, name: str, when: When, reading: Reading, product: str) -> Scene:
+    ours = "mask" in data.coords and "flag_meanings" in data["mask"].attrs and "name" in data.attrs
+    if ours and isinstance(data, xr.Dataset) and reading == Reading():
         return data  # It came from one of our readers.
     dims, place = _georeference(data, name, reading)
-    found = list(_bands(data, dims, name))
-    if not found:
+    bands = list(_bands(data, dims, name))
+    if not bands:
         raise InputError(f"{name} has no variable with the dimensions {dims}.")
-    planes = [plane for _, plane in found]
-    chunks = planes[0].chunks
+    first = next(iter(_gridded(data, dims)))
+    chunks = first.encoding.get("preferred_chunks", {})
+    chunks = chunks | {dim: sizes[0] for dim, sizes in first.chunksizes.items()}
     scene = stored_scene(
         name,
-        partial(_read_window, planes),
-        [band for band, _ in found],
+        bands,
         shape=(data.sizes[dims[0]], data.sizes[dims[1]]),
-        block=(chunks[0][0], chunks[1][0]) if chunks else (1, 1),
+        block=(chunks.get(dims[0], 1), chunks.get(dims[1], 1)),
         when=when,
         reading=reading,
+        product=product,
     )
     return scene.assign_coords(place)
 
 
-def _read_window(planes: Sequence[xr.Variable], rows: slice, cols: slice) -> list[np.ndarray]:
-    window = xr.Dataset({str(n): plane[rows, cols] for n, plane in enumerate(planes)}).compute()
-    return [plane.values for plane in window.variables.values()]
-
-
-def _when(data: xr.Dataset | xr.DataArray) -> When:
-    if "time" in data.coords and data["time"].dtype.kind == "M" and not data["time"].ndim:
-        return When(data["time"].values.astype("datetime64[ms]").flat[0])
-    found = (parse_time(str(data.attrs[key])) for key in TIME_TAGS if key in data.attrs)
-    return next((when for when in found if when), UNDATED)
-
-
 def _georeference(
-    data: xr.Dataset | xr.DataArray, name: str, reading: Reading
+    data: Data, name: str, reading: Reading
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """Find the row and column dimensions, and the coordinates that put them on Earth."""
     known = data.variables if isinstance(data, xr.Dataset) else data.coords.variables
-    for lat, lon in _AXES[1:]:
+    for y, x in _AXES:
+        if y in data.dims and x in data.dims and y in known and x in known:
+            in_degrees = (y, x) in _DEGREES or "degree" in known[x].attrs.get("units", "")
+            stated = (_stated_crs(variable.attrs) for variable in known.values())
+            own = next(filter(None, stated), "EPSG:4326" if in_degrees else None)
+            if own or reading.crs or not any(lat in known for lat, _ in _DEGREES):
+                metres = 1000 if known[x].attrs.get("units") == "km" else 1
+                axes = {"y": known[y].values * metres, "x": known[x].values * metres}
+                return (y, x), axes | {"spatial_ref": grid_mapping(resolve_crs(name, own, reading))}
+    for lat, lon in _DEGREES:
         if lat in known and lon in known and known[lat].ndim == 2:
             dims = known[lat].dims
             swath = {"lon": known[lon].transpose(*dims), "lat": known[lat]}
             return dims, {key: (("y", "x"), value.values) for key, value in swath.items()}
-    for y, x in _AXES:
-        if y in data.dims and x in data.dims and y in known and x in known:
-            stated = (variable.attrs.get("crs_wkt") for variable in known.values())
-            own = next(filter(None, stated), None if x == "x" else "EPSG:4326")
-            mapping = grid_mapping(resolve_crs(name, own, reading))
-            return (y, x), {"y": known[y].values, "x": known[x].values, "spatial_ref": mapping}
     raise InputError(
         f"{name} has no place on Earth. Give it x and y coordinates and a CRS, or lon and lat."
     )
 
 
-def _bands(
-    data: xr.Dataset | xr.DataArray, dims: tuple[Any, ...], name: str
-) -> Iterator[tuple[Band, xr.Variable]]:
+def _stated_crs(attrs: dict[Any, Any]) -> str | None:
+    if wkt := attrs.get("crs_wkt") or attrs.get("spatial_ref"):
+        return str(wkt)
+    with suppress(pyproj.exceptions.CRSError, KeyError):
+        return pyproj.CRS.from_cf(attrs).to_wkt() if "grid_mapping_name" in attrs else None
+    return None
+
+
+def _gridded(data: Data, dims: tuple[Any, ...]) -> list[xr.DataArray]:
+    arrays = data.data_vars.values() if isinstance(data, xr.Dataset) else [data]
+    positions = [name for axes in _AXES for name in axes]
+    return [a for a in arrays if set(dims) <= set(a.dims) and a.name not in positions]
+
+
+def _bands(data: Data, dims: tuple[Any, ...], name: str) -> Iterator[Band]:
     """Describe each plane. Tags that xarray has already applied are no longer in `attrs`."""
-    for array in data.data_vars.values() if isinstance(data, xr.Dataset) else [data]:
-        if not set(dims) <= set(array.dims) or any(array.name in axes for axes in _AXES):
-            continue
+    for array in _gridded(data, dims):
         attrs, extra = array.attrs, [dim for dim in array.dims if dim not in dims]
-        band = Band(
-            name=str(array.name or attrs.get("long_name", "band_1")),
-            nodata=attrs.get("_FillValue", attrs.get("nodata")),
-            scale=attrs.get("scale_factor", 1.0),
-            offset=attrs.get("add_offset", 0.0),
-        )
         if len(extra) > 1:
             raise InputError(f"{name} has the dimensions {extra} beside its grid. Select from one.")
-        names = _plane_names(array, extra[0]) if extra else [band.name]
+        own = str(array.name or attrs.get("long_name", "band_1"))
+        names = _plane_names(array, extra[0]) if extra else [own]
+        fills = (attrs[key] for key in ("_FillValue", "missing_value", "nodata") if key in attrs)
+        nodata = next(fills, None)
         for n, plane_name in enumerate(names):
-            plane = array.variable.isel({extra[0]: n} if extra else {}).transpose(*dims)
-            scale = float(_nth(attrs.get("scales", band.scale), n))
-            offset = float(_nth(attrs.get("offsets", band.offset), n))
-            unit = str(_nth(attrs.get("units", ""), n) or "")
-            yield replace(band, name=plane_name, unit=unit, scale=scale, offset=offset), plane
+            plane = array.variable.isel({extra[0]: n} if extra else {})
+            yield Band(
+                plane_name,
+                partial(_read_window, name, plane, dims),
+                unit=str(_nth(attrs.get("units", ""), n) or ""),
+                nodata=nodata,
+                scale=float(_nth(attrs.get("scales", attrs.get("scale_factor", 1)), n)),
+                offset=float(_nth(attrs.get("offsets", attrs.get("add_offset", 0)), n)),
+                dtype=array.dtype.name,
+            )
+
+
+def _read_window(
+    name: str, plane: xr.Variable, dims: tuple[Any, ...], rows: slice, cols: slice
+) -> np.ndarray:
+    try:
+        window = plane.isel(dict(zip(dims, (rows, cols), strict=True))).compute()
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"{name} cannot be read ({error}). Download or save it again.") from error
+    return window.transpose(*dims).values
 
 
 def _plane_names(array: xr.DataArray, dim: Any) -> list[str]:

@@ -64,9 +64,34 @@ def crs_of(scene: Scene) -> str | None:
     return scene["spatial_ref"].attrs["crs_wkt"] if "spatial_ref" in scene.coords else None
 
 
-def grid_mapping(crs: pyproj.CRS) -> xr.Variable:
+def grid_mapping(wkt: str) -> xr.Variable:
     """Make the ``spatial_ref`` coordinate, as rioxarray and odc-geo know it."""
-    return xr.Variable((), 0, {"crs_wkt": crs.to_wkt(), "spatial_ref": crs.to_wkt()})
+    return xr.Variable((), 0, {"crs_wkt": wkt, "spatial_ref": wkt})
+
+
+def grid_axes(
+    x: float, y: float, step_x: float, step_y: float, shape: tuple[int, int]
+) -> dict[str, xr.Variable]:
+    """Make the coordinates of pixel centres, from the outer corner of the first pixel."""
+    axes = {"y": (y, step_y, shape[0]), "x": (x, step_x, shape[1])}
+    return {
+        name: xr.Variable(name, edge + step * (np.arange(size) + 0.5), {"resolution": step})
+        for name, (edge, step, size) in axes.items()
+    }
+
+
+def step_of(scene: Scene, axis: str) -> float:
+    """Give the signed distance from one pixel centre to the next, along ``x`` or ``y``."""
+    centres = scene.variables[axis]
+    if centres.size == 1:
+        return float(centres.attrs.get("resolution", np.nan))
+    return (float(centres.values[-1]) - float(centres.values[0])) / (centres.size - 1)
+
+
+def extent_of(scene: Scene) -> tuple[float, float, float, float]:
+    """Give a north-up grid's left, right, bottom and top edges."""
+    (x, across), (y, down) = ((scene[a].values, abs(step_of(scene, a)) / 2) for a in "xy")
+    return x[0] - across, x[-1] + across, y[-1] - down, y[0] + down
 
 
 def values_at(

@@ -21,6 +21,10 @@ class Source:
     """How long after `time` the next part of the same overpass may begin."""
     is_map: bool = False
     """Whether geomir wrote it."""
+    coarse: bool = False
+    """Whether only its year or month is known."""
+    product: str = ""
+    """The short name of a land product, such as MOD13Q1, where the file's name gives it."""
 
     def continues(self, earlier: "Source") -> bool:
         """Tell whether this is the granule after `earlier`, or a tile beside it."""

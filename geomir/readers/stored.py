@@ -1,148 +1,198 @@
-"""From a plain raster's stored numbers to calibrated, masked, lazy bands."""
+"""From a grid's stored numbers to calibrated, masked, lazy bands."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pyproj
 import xarray as xr
 
-from geomir.bags import Quality, Reading
+from geomir.bags import Reading
 from geomir.errors import InputError, listing
+from geomir.readers import known_layers
 from geomir.readers.dates import When
-from geomir.readers.lazy import lazy_layers
+from geomir.readers.known_layers import Rule
+from geomir.readers.lazy import ReadWindow, layers_by_window
 from geomir.readers.scene import RESERVED, Scene, mask_attributes
 
-ReadWindow = Callable[[slice, slice], Sequence[np.ndarray]]
-"""Takes rows and columns, and gives each band's stored numbers there, perhaps as masked arrays."""
-
-_SMALLEST_READ = 512
+_USUAL_FILLS = -9999, -32768
+"""Taken for no data where a file declares none. They are never measurements."""
+_LARGEST = 1e30
 
 
 @dataclass(frozen=True)
 class Band:
-    """What a file says about one band."""
+    """What a file says about one band, and how to get its stored numbers, perhaps masked."""
 
     name: str
+    read: ReadWindow
     unit: str = ""
     nodata: float | None = None
     scale: float = 1.0
     offset: float = 0.0
+    valid: tuple[float, float] | None = None
+    dtype: str = ""
 
-    def calibrate(self, stored: np.ndarray) -> np.ndarray:
-        values = np.ma.getdata(stored).astype(float) * self.scale + self.offset
-        return np.where(self.is_missing(stored), np.nan, values)
+    def calibrated(self, rows: slice, cols: slice) -> np.ndarray:
+        stored = self.read(rows, cols)
+        with np.errstate(over="ignore"):
+            values = np.ma.getdata(stored).astype(np.float32)
+            if (self.scale, self.offset) != (1, 0):
+                values *= np.float32(self.scale)
+                values += np.float32(self.offset)
+        missing = self.is_missing(stored)
+        if stored.dtype.kind == "f":
+            missing = missing | (np.abs(values) > _LARGEST)
+        if missing.any():
+            np.copyto(values, np.nan, where=missing)
+        return values
 
     def is_missing(self, stored: np.ndarray) -> np.ndarray:
-        numbers = np.ma.getdata(stored)
-        missing = np.ma.getmaskarray(stored) | ~np.isfinite(numbers)
-        if self.nodata is None:
-            return missing
-        # A Python float is compared in the array's precision, so -3.4e38 finds its float32 twin.
-        with np.errstate(over="ignore"):
-            return missing | (numbers == float(self.nodata))
+        numbers, missing = np.ma.getdata(stored), np.asarray(np.ma.getmask(stored))
+        if self.nodata is not None:
+            # A Python number is compared in the array's precision, so -3.4e38 finds its twin.
+            whole = float(self.nodata).is_integer() and numbers.dtype.kind != "f"
+            with np.errstate(over="ignore"):
+                filled = numbers == (int if whole else float)(self.nodata)
+            missing = filled | missing if missing.ndim else filled
+        elif numbers.dtype.kind == "f" or (numbers.dtype.kind == "i" and numbers.itemsize > 1):
+            missing = missing | (numbers == _USUAL_FILLS[0]) | (numbers == _USUAL_FILLS[1])
+        if self.valid:
+            missing = missing | (numbers < self.valid[0]) | (numbers > self.valid[1])
+        return missing
 
 
 def stored_scene(
     name: str,
-    read: ReadWindow,
     bands: Sequence[Band],
     *,
     shape: tuple[int, int],
     block: tuple[int, int],
     when: When,
     reading: Reading,
+    product: str = "",
 ) -> Scene:
-    """Make a Scene, so far without its place on Earth, of bands that are read by windows."""
-    bands = _corrected(name, bands, reading)
-    quality = reading.quality
-    features = [band for band in bands if not quality or band.name != quality.band]
-    pixels = _Pixels(read, bands, block, quality)
-    layers = lazy_layers(pixels, shape, {b.name: np.float32 for b in features} | {"mask": np.uint8})
+    """Make a Scene, so far without its place on Earth. Quality layers mask, and are no features."""
+    renamed = [
+        replace(band, name=(reading.rename or {}).get(band.name, band.name)) for band in bands
+    ]
+    _check_mentioned(name, renamed, reading)
+    rules = {band.name: _rules(band.name, reading, product) for band in renamed}
+    mask = _Mask([(band, own) for band in renamed if (own := rules[band.name])])
+    measured = [band for band in renamed if rules[band.name] is None]
+    features = _named([_corrected(band, reading, product) for band in measured])
+    if not features:
+        raise InputError(
+            f"{name} holds only quality or bookkeeping layers ({listing(rules)}). "
+            "Name the files of the bands too."
+        )
+    reads = {band.name: (band.calibrated, "f4") for band in features} | {"mask": (mask, "u1")}
+    layers = layers_by_window(reads, shape, block)
     for band in features:
         layers[band.name].attrs = {"units": band.unit} if band.unit else {}
     coords = {"time": xr.Variable((), when.time), "mask": layers.pop("mask")}
-    coords["mask"].attrs = mask_attributes(["quality"] if quality else [])
-    return xr.Dataset(layers, coords, {"name": name, "whole_day": int(when.whole_day)})
+    coords["mask"].attrs = mask_attributes(mask.reasons)
+    attrs = {"name": name, "whole_day": int(when.whole_day)}
+    attrs["unused_quality"] = " ".join(layer for layer, own in rules.items() if own == ())
+    scene = xr.Dataset(layers, coords, attrs)
+    scene.encoding["block"] = block
+    return scene
 
 
-def resolve_crs(name: str, own: object, reading: Reading) -> pyproj.CRS:
-    """Take the CRS that the user gave, or else the raster's own."""
+def resolve_crs(name: str, own: str | None, reading: Reading) -> str:
+    """Give the WKT of the CRS that the user gave, or else of the raster's own."""
     try:
-        crs = pyproj.CRS(reading.crs or own) if reading.crs or own else None
+        wkt = _map_wkt(reading.crs or own) if reading.crs or own else None
     except pyproj.exceptions.CRSError:
         raise InputError(f"{reading.crs or own} is not a CRS. Write it like EPSG:32611.") from None
-    if crs is None or not (crs.is_geographic or crs.is_projected):
+    if wkt is None:
         raise InputError(f"{name} has no CRS. Give it with --raster-crs, such as EPSG:32611.")
-    return crs
+    return wkt
+
+
+@lru_cache(maxsize=64)
+def _map_wkt(text: str) -> str | None:
+    crs = pyproj.CRS(text)
+    return crs.to_wkt() if crs.is_geographic or crs.is_projected else None
 
 
 @dataclass(frozen=True)
-class _Pixels:
-    read: ReadWindow
-    bands: Sequence[Band]
-    block: tuple[int, int]
-    quality: Quality | None
+class _Mask:
+    layers: Sequence[tuple[Band, Sequence[Rule]]]
 
-    def __call__(self, rows: np.ndarray, cols: np.ndarray) -> dict[str, np.ndarray]:
-        layers = {band.name: np.empty(len(rows), np.float32) for band in self.bands}
-        mask = np.zeros(len(rows), np.uint8)
-        for members in _by_block(rows, cols, self.block):
-            r, c = rows[members], cols[members]
-            top, left = r.min(), c.min()
-            window = self.read(slice(top, r.max() + 1), slice(left, c.max() + 1))
-            inside = (r - top) * (c.max() + 1 - left) + c - left
-            for band, plane in zip(self.bands, window, strict=True):
-                stored = plane.ravel()[inside]
-                if self.quality and band.name == self.quality.band:
-                    mask[members] = band.is_missing(stored) | ~_passes(stored, self.quality)
-                else:
-                    layers[band.name][members] = band.calibrate(stored)
-        return layers | {"mask": mask}
+    @property
+    def reasons(self) -> list[str]:
+        return sorted({rule.reason for _, rules in self.layers for rule in rules})
 
-
-def _by_block(rows: np.ndarray, cols: np.ndarray, block: tuple[int, int]) -> Iterator[np.ndarray]:
-    """Group pixels by the file's blocks, so that memory follows the pixels and not their span."""
-    height, width = (side * -(-_SMALLEST_READ // side) for side in block)
-    number = rows // height * (cols.max() // width + 1) + cols // width
-    order = np.argsort(number, kind="stable")
-    yield from np.split(order, np.flatnonzero(np.diff(number[order])) + 1)
+    def __call__(self, rows: slice, cols: slice) -> np.ndarray:
+        """Give the first reason that applies. Codes are never scaled or interpolated."""
+        clear = np.uint8(255)
+        first = np.full((rows.stop - rows.start, cols.stop - cols.start), clear)
+        for band, rules in self.layers:
+            stored = band.read(rows, cols)
+            codes, unknown = np.ma.getdata(stored), band.is_missing(stored)
+            if codes.dtype.kind == "f":
+                codes, unknown = np.nan_to_num(codes).astype(np.int64), unknown | np.isnan(codes)
+            for rule in rules:
+                field = codes
+                if rule.bits:
+                    low, high = sorted(rule.bits)
+                    field = (codes.astype(f"u{codes.itemsize}") >> low) % (1 << (high - low + 1))
+                fails = unknown | ~np.logical_or.reduce([field == code for code in rule.keep])
+                np.minimum(first, np.uint8(self.reasons.index(rule.reason)), out=first, where=fails)
+        return first + np.uint8(1)
 
 
-def _passes(stored: np.ndarray, quality: Quality) -> np.ndarray:
-    codes = np.nan_to_num(np.ma.getdata(stored)).astype(np.int64)
-    if quality.bits:
-        first, last = sorted(quality.bits)
-        codes = (codes >> first) & ((1 << (last - first + 1)) - 1)
-    return np.isin(codes, quality.keep)
+def _rules(layer: str, reading: Reading, product: str) -> tuple[Rule, ...] | None:
+    if (own := reading.quality) and own.band in (layer, known_layers.band_name(layer)):
+        return (Rule("quality", own.keep, own.bits),)
+    return known_layers.quality_rules(layer, product)
 
 
-def _corrected(name: str, bands: Sequence[Band], reading: Reading) -> list[Band]:
-    """Give bands distinct names, and put the user's values in place of the file's."""
-    names: list[str] = []
+def _corrected(band: Band, reading: Reading, product: str) -> Band:
+    """Put what is known of the product, and then the user's values, in place of the file's."""
+    known = known_layers.band_name(band.name)
+    reflectance = known_layers.is_modis_reflectance(band.name)
+    if reflectance or (known in ("ndvi", "evi") and product):
+        band = replace(band, unit="reflectance" if reflectance else "")
+        if band.dtype == "int16" and band.scale in (1, 10_000):
+            # Earth Engine exports the stored integers with no tags, and some tags are divisors.
+            fill = known_layers.REFLECTANCE_FILL if band.nodata is None else band.nodata
+            band = replace(band, scale=known_layers.REFLECTANCE_SCALE, nodata=fill)
+
+    def choose(given: float | dict[str, float] | None, own: float) -> float:
+        if isinstance(given, dict):
+            return given.get(band.name, given.get(known or "", own))
+        return own if given is None else given
+
+    return replace(
+        band,
+        name=known or band.name,
+        nodata=band.nodata if reading.nodata is None else reading.nodata,
+        scale=choose(reading.scale, band.scale),
+        offset=choose(reading.offset, band.offset),
+    )
+
+
+def _named(bands: Sequence[Band]) -> list[Band]:
+    """Give the features distinct names."""
+    named: dict[str, Band] = {}
     for number, band in enumerate(bands, start=1):
-        wanted = (reading.rename or {}).get(band.name, band.name)
-        names.append(f"{wanted}_{number}" if wanted in (*names, *RESERVED) else wanted)
+        if not known_layers.is_bookkeeping(band.name):
+            name = f"{band.name}_{number}" if band.name in (*named, *RESERVED) else band.name
+            named[name] = replace(band, name=name)
+    return list(named.values())
+
+
+def _check_mentioned(name: str, bands: Sequence[Band], reading: Reading) -> None:
+    names = [band.name for band in bands]
     mentioned = [
         key for by in (reading.scale, reading.offset) if isinstance(by, dict) for key in by
     ]
     mentioned += [reading.quality.band] if reading.quality else []
-    if unknown := [key for key in mentioned if key not in names]:
+    if unknown := [k for k in mentioned if k not in (*names, *map(known_layers.band_name, names))]:
         raise InputError(
             f"{name} has no band {listing(unknown)}, which its catalog entry names. "
             f"It has {listing(names)}."
         )
-
-    def choose(given: float | dict[str, float] | None, band: str, own: float) -> float:
-        return given.get(band, own) if isinstance(given, dict) else own if given is None else given
-
-    return [
-        replace(
-            band,
-            name=new,
-            nodata=band.nodata if reading.nodata is None else reading.nodata,
-            scale=choose(reading.scale, new, band.scale),
-            offset=choose(reading.offset, new, band.offset),
-        )
-        for band, new in zip(bands, names, strict=True)
-    ]

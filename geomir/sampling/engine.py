@@ -1,6 +1,7 @@
 """Running tasks on dask, with their results streaming back in order."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -16,8 +17,17 @@ def in_parallel(
     """Call `task` on dask's current scheduler, holding only a few results for each worker."""
     waiting = iter(arguments)
     size = per_worker * (dask.config.get("num_workers", None) or CPU_COUNT)
-    while batch := list(islice(waiting, size)):
-        yield from dask.compute(*(dask.delayed(_Call(task, each))() for each in batch))
+    batches = iter(lambda: list(islice(waiting, size)), [])
+    # The next batch runs while the caller works on this one's results.
+    with ThreadPoolExecutor(1) as ahead:
+        running = None
+        for batch in batches:
+            following = ahead.submit(
+                dask.compute, *(dask.delayed(_Call(task, own))() for own in batch)
+            )
+            finished, running = running, following
+            yield from finished.result() if finished else ()
+        yield from running.result() if running else ()
 
 
 class _Call:

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from geomir import sphere
 from geomir.readers.scene import Scene, positions, shape_of
 from geomir.sampling import tiles
+from geomir.sampling.sample import Members
 
 _TILES_PER_PATCH = 8192
 _PAIRS_AT_ONCE = 2048
@@ -23,14 +24,6 @@ class Patch:
     cols: np.ndarray
     lon: np.ndarray
     lat: np.ndarray
-
-
-@dataclass(frozen=True)
-class Members:
-    """Some pixels of a patch, each with a point that it is near. `owner` never decreases."""
-
-    owner: np.ndarray
-    pixel: np.ndarray
 
 
 def footprints(

@@ -1,19 +1,17 @@
-"""The cells of a map, each of which is sampled as a site is."""
+"""North-up grids: the cells of a map, or the pixels that some rasters share."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyproj
+import xarray as xr
 
 from geomir import sphere
-from geomir.bags import Bags, Recipe
 from geomir.errors import InputError, UsageError
-from geomir.readers.scene import to_lon_lat, transformer
-from geomir.readers.source import Source
-from geomir.sampling.gather import Haul
-from geomir.sampling.sites import gather_around
-from geomir.units import distance_text
+from geomir.readers.scene import grid_mapping, to_lon_lat, transformer
 
 MOST_CELLS = 100_000_000
 
@@ -23,80 +21,133 @@ _PIXELS_PER_BLOCK = 2_000_000
 
 @dataclass(frozen=True)
 class Grid:
-    """North-up square cells, whose edges are multiples of their size so that any two maps align."""
+    """A rectangle of cells. They are numbered from near the CRS's origin, wherever it is cut."""
 
     crs: str
-    step: float
+    width: float
+    height: float
     cols: range
-    """Counted eastwards from the origin of the CRS."""
+    """Counted eastwards."""
     rows: range
-    """Counted southwards from it."""
+    """Counted southwards."""
+    origin: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
     def covering(cls, lon: np.ndarray, lat: np.ndarray, crs: pyproj.CRS, cell_m: float) -> "Grid":
+        """Lay square cells over some places, so that any two grids of one cell size align."""
         x, y = transformer("EPSG:4326", crs.to_wkt()).transform(lon, lat)
         x, y = x[np.isfinite(x + y)], y[np.isfinite(x + y)]
         if not len(x):
             raise InputError(f"The rasters lie outside {crs.name}. Choose another --crs.")
         if crs.is_geographic:
-            step, (west, south, east, north) = (
-                cell_m / sphere.METRES_PER_DEGREE,
-                sphere.bounds(x, y),
-            )
+            step = cell_m / sphere.METRES_PER_DEGREE
+            west, south, east, north = sphere.bounds(x, y)
         else:
             step = cell_m / crs.axis_info[0].unit_conversion_factor
             west, south, east, north = x.min(), y.min(), x.max(), y.max()
         left, right, top, bottom = (int(edge // step) for edge in (west, east, -north, -south))
-        grid = cls(crs.to_wkt(), step, range(left, right + 1), range(top, bottom + 1))
-        if (cells := len(grid.rows) * len(grid.cols)) > MOST_CELLS:
+        grid = cls(crs.to_wkt(), step, step, range(left, right + 1), range(top, bottom + 1))
+        return grid.checked("Pass a coarser --resolution, or map fewer rasters at once.")
+
+    def checked(self, remedy: str) -> "Grid":
+        if (cells := self.size) > MOST_CELLS:
             raise UsageError(
-                f"Cells of {distance_text(cell_m)} make a map of {cells:,}, and the limit is "
-                f"{MOST_CELLS:,}. Pass a coarser --resolution, or map fewer rasters at once."
+                f"A map of {cells:,} cells is past the limit of {MOST_CELLS:,}. {remedy}"
             )
-        return grid
+        return self
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.rows), len(self.cols)
 
     @property
-    def x(self) -> np.ndarray:
-        return (np.array(self.cols) + 0.5) * self.step
+    def size(self) -> int:
+        return len(self.rows) * len(self.cols)
 
-    @property
-    def y(self) -> np.ndarray:
-        return (np.array(self.rows) + 0.5) * -self.step
+    def cut(self, rows: range, cols: range) -> "Grid":
+        return replace(self, rows=rows, cols=cols)
 
-    def centres(self) -> tuple[np.ndarray, np.ndarray]:
-        """Give the longitude and latitude of every cell, row by row."""
-        x, y = np.meshgrid(self.x, self.y)
-        return to_lon_lat(self.crs, x.ravel(), y.ravel())
+    def to_xy(self, rows: Any, cols: Any) -> tuple[Any, Any]:
+        """Turn cell numbers into coordinates. A cell's centre is at its number plus a half."""
+        return self.origin[0] + cols * self.width, self.origin[1] - rows * self.height
 
-    def blocks(self, pixels_per_cell: float) -> Iterator[tuple[tuple[slice, slice], "Grid"]]:
-        """Divide the grid into windows whose bags fit in memory."""
+    def from_xy(self, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        return (self.origin[1] - y) / self.height, (x - self.origin[0]) / self.width
+
+    def positions(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the longitude and latitude of cells, counted row by row from this grid's corner."""
+        rows, cols = np.divmod(cells, len(self.cols))
+        centres = self.to_xy(rows + (self.rows.start + 0.5), cols + (self.cols.start + 0.5))
+        return to_lon_lat(self.crs, *centres)
+
+    def locate(self, x: np.ndarray, y: np.ndarray, crs: str) -> np.ndarray:
+        """Give the rows and columns of some points from this grid's corner, with fractions."""
+        x, y = transformer(crs, self.crs).transform(x, y)
+        if _in_degrees(self.crs):
+            with np.errstate(invalid="ignore"):
+                x = sphere.wrap(x, self.to_xy(0, (self.cols.start + self.cols.stop) / 2)[0])
+        rows, cols = self.from_xy(x, y)
+        found = [rows - self.rows.start, cols - self.cols.start]
+        return np.nan_to_num(found, nan=-1e9, posinf=-1e9, neginf=-1e9)
+
+    def cells_at(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+        """Undo `positions`. A place outside the grid gives -1."""
+        rows, cols = np.floor(self.locate(lon, lat, "EPSG:4326")).astype(int)
+        inside = (rows >= 0) & (rows < len(self.rows)) & (cols >= 0) & (cols < len(self.cols))
+        return np.where(inside, rows * len(self.cols) + cols, -1)
+
+    def under(self, other: "Grid") -> "Grid":
+        """Cut this grid to the cells that another one may lie over."""
+        rows, cols = (range(int(span.min()) - 2, int(span.max()) + 3) for span in self.reach(other))
+        return self.cut(overlap(rows, self.rows), overlap(cols, self.cols))
+
+    def reach(self, other: "Grid") -> tuple[np.ndarray, np.ndarray]:
+        """Give the rows and the columns of this grid at the outer edges of another."""
+        left, bottom, right, top = other.bounds_in(self.crs)
+        if right < left or (self.bounds_in(self.crs)[2] > 181 and _in_degrees(self.crs)):
+            left, right = self.bounds_in(self.crs)[::2]  # One of them is across 180 degrees.
+        edges = self.from_xy(np.array([left, right]), np.array([top, bottom]))
+        return tuple(np.nan_to_num(edges, posinf=0, neginf=0))
+
+    def bounds_in(self, crs: str) -> tuple[float, float, float, float]:
+        west, north = self.to_xy(self.rows.start, self.cols.start)
+        east, south = self.to_xy(self.rows.stop, self.cols.stop)
+        return transformer(self.crs, crs).transform_bounds(west, south, east, north, 50)
+
+    def coords(self) -> dict[str, xr.Variable]:
+        x, y = self.to_xy(np.array(self.rows) + 0.5, np.array(self.cols) + 0.5)
+        return {
+            "y": xr.Variable("y", y, {"resolution": -self.height}),
+            "x": xr.Variable("x", x, {"resolution": self.width}),
+            "spatial_ref": grid_mapping(self.crs),
+        }
+
+    def blocks(self, pixels_per_cell: float) -> Iterator[np.ndarray]:
+        """Divide the cells into squares whose bags fit in memory."""
         most = max(1, int(np.sqrt(_PIXELS_PER_BLOCK / max(pixels_per_cell, 20))))
-        height, width = (-(-size // -(-size // most)) for size in self.shape)
-        for top in range(0, len(self.rows), height):
-            for left in range(0, len(self.cols), width):
-                rows, cols = slice(top, top + height), slice(left, left + width)
-                yield (rows, cols), Grid(self.crs, self.step, self.cols[cols], self.rows[rows])
+        down, across = (np.array_split(np.arange(n), -(-n // most)) for n in self.shape)
+        for rows in down:
+            for cols in across:
+                yield (rows[:, None] * len(self.cols) + cols).ravel()
+
+
+def overlap(first: range, second: range) -> range:
+    return range(max(first.start, second.start), min(first.stop, second.stop))
+
+
+@lru_cache(maxsize=64)
+def _in_degrees(crs: str) -> bool:
+    return pyproj.CRS(crs).is_geographic
 
 
 def natural_crs(own: set[str | None], lat: np.ndarray) -> pyproj.CRS:
     """Keep the rasters' own projection, or else take degrees, or a polar one around a pole."""
-    if len(own) == 1 and (wkt := next(iter(own))) and pyproj.CRS(wkt).is_projected:
-        return pyproj.CRS(wkt)
+    if len(own) == 1 and (wkt := next(iter(own))):
+        crs = pyproj.CRS(wkt)
+        # MODIS's sinusoidal grid shears most of the world past recognition.
+        if crs.is_projected and "Sinusoidal" not in wkt:
+            return crs
     for pole, code in ((1, 3413), (-1, 3031)):
         if (pole * lat).max() > _POLAR_LATITUDE and (pole * lat).min() > 45:
             return pyproj.CRS(code)
     return pyproj.CRS(4326)
-
-
-def cell_bags(grid: Grid, sources: Sequence[Source], recipe: Recipe) -> tuple[Bags, int]:
-    """Make one overpass's bags for a grid, and count the cells that it saw too little of."""
-    lon, lat = grid.centres()
-    cells = np.flatnonzero(~np.isnan(lon))
-    hauls = [gather_around(s.open(), lon[cells], lat[cells], cells, recipe) for s in sources]
-    haul = Haul.merge(hauls, recipe)
-    bags = haul.bags(recipe)
-    return bags, len(haul.census) - len(bags)

@@ -5,14 +5,51 @@ with the lowest draws. So the samples of two granules merge into the sample of b
 that two files share is seen to be one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
 from geomir.bags import ragged
 
 _BUCKET_BITS = 6
+
+
+class Members(NamedTuple):
+    """Pixels of one flat array, each with a bag that it may go into. `owner` never decreases."""
+
+    owner: np.ndarray
+    pixel: np.ndarray
+
+
+class Picks(NamedTuple):
+    """Chosen pixels, in order of owner and then of draw."""
+
+    owner: np.ndarray
+    draw: np.ndarray
+    pixel: np.ndarray
+
+    def take(self, which: np.ndarray | slice) -> "Picks":
+        return Picks(*(part[which] for part in self))
+
+
+def pick(
+    batches: Iterable[Members],
+    pixel_keys: Callable[[np.ndarray], np.ndarray],
+    bag_keys: np.ndarray,
+    size: int | None,
+) -> Picks:
+    """Choose `size` members of each bag at random, or else all, in the order of their keys."""
+    parts = [Picks(np.empty(0, int), np.empty(0, np.uint64), np.empty(0, int))]
+    for owner, pixel in batches:
+        picks = Picks(owner, pixel_keys(pixel), pixel)
+        if size:
+            picks = picks._replace(draw=mix(picks.draw ^ bag_keys[owner]))
+            picks = picks.take(shortlist(owner, picks.draw, size))
+        parts.append(picks)
+    picks = Picks(*map(np.concatenate, zip(*parts, strict=True)))
+    return picks.take(lowest(picks.owner, picks.draw, size))
 
 
 def mix(numbers: np.ndarray) -> np.ndarray:
@@ -29,26 +66,33 @@ def position_keys(lon: np.ndarray, lat: np.ndarray, salt: int = 0) -> np.ndarray
     return mix(mix(east.view(np.uint64) ^ np.uint64(salt)) + north.view(np.uint64))
 
 
-def lowest(owner: np.ndarray, draw: np.ndarray, size: int | None) -> np.ndarray:
+def lowest(owner: np.ndarray, draw: np.ndarray, size: int | None) -> np.ndarray | slice:
     """Find each owner's `size` lowest distinct draws, in order of owner and then of draw."""
-    order = np.argsort(draw)
-    order = order[np.argsort(owner[order], kind="stable")]
-    owner, draw = owner[order], draw[order]
-    distinct = np.ones(len(order), bool)
-    distinct[1:] = (draw[1:] != draw[:-1]) | (owner[1:] != owner[:-1])
-    order = order[distinct]
-    starts, counts = ragged.runs(owner[distinct])
-    return order if size is None else order[ragged.ranges(starts, np.minimum(counts, size))]
+    order: np.ndarray | slice = slice(None)
+    # Pixels often come in order already, or in ordered pieces, and sorting is the dear part.
+    if not _ascending(owner, draw).all():
+        order = np.argsort(owner, kind="stable")
+        if not _ascending(owner[order], draw[order]).all():
+            order = np.argsort(draw)
+            order = order[np.argsort(owner[order], kind="stable")]
+            order = order[np.append(True, _ascending(owner[order], draw[order]))]
+    if size is None:
+        return order
+    starts, counts = ragged.runs(owner[order])
+    firsts = ragged.ranges(starts, np.minimum(counts, size))
+    return firsts if isinstance(order, slice) else order[firsts]
 
 
-def shortlist(owner: np.ndarray, draw: np.ndarray, size: int | None) -> np.ndarray:
+def _ascending(owner: np.ndarray, draw: np.ndarray) -> np.ndarray:
+    return np.where(owner[1:] == owner[:-1], draw[1:] > draw[:-1], owner[1:] > owner[:-1])
+
+
+def shortlist(owner: np.ndarray, draw: np.ndarray, size: int) -> np.ndarray:
     """Find, without sorting, a few more than each ordered owner's `size` lowest draws."""
-    if size is None or not len(owner):
-        return np.arange(len(owner))
     _, counts = ragged.runs(owner)
     bucket = (draw >> (64 - _BUCKET_BITS)).view(np.int64)
     cells = np.repeat(np.arange(len(counts)) << _BUCKET_BITS, counts) + bucket
-    below = np.bincount(cells, minlength=len(counts) << _BUCKET_BITS).reshape(len(counts), -1)
+    below = np.bincount(cells, minlength=len(counts) << _BUCKET_BITS).reshape(-1, 1 << _BUCKET_BITS)
     return np.flatnonzero(bucket <= np.repeat((below.cumsum(axis=1) < size).sum(axis=1), counts))
 
 
@@ -75,5 +119,5 @@ class Sample:
         joined = cls(*(np.concatenate([getattr(p, f.name) for p in filled]) for f in fields(cls)))
         return joined.take(lowest(joined.owner, joined.draw, size))
 
-    def take(self, pixels: np.ndarray) -> "Sample":
-        return Sample(*(getattr(self, field.name)[pixels] for field in fields(self)))
+    def take(self, pixels: np.ndarray | slice) -> "Sample":
+        return Sample(*(ragged.take(getattr(self, field.name), pixels) for field in fields(self)))

@@ -8,23 +8,16 @@ import numpy as np
 import pandas as pd
 
 from geomir.bags import Bags, Recipe, Tally
-from geomir.errors import InputError
+from geomir.errors import InputError, MismatchError, listing
 from geomir.labels import Sites
 from geomir.progress import track
-from geomir.readers.scene import Scene, features_of, masks_of
+from geomir.readers.indices import offered
+from geomir.readers.scene import masks_of
 from geomir.readers.source import Source
+from geomir.sampling.around import gather_around, sight
 from geomir.sampling.engine import in_parallel
-from geomir.sampling.footprints import footprints
-from geomir.sampling.gather import TIMES, USABLE, Haul, bag_keys, gather
+from geomir.sampling.haul import Haul, too_few
 from geomir.units import duration_text
-
-
-def gather_around(
-    scene: Scene, lon: np.ndarray, lat: np.ndarray, owners: np.ndarray, recipe: Recipe
-) -> Haul:
-    """Gather the pixels around some points, which may be sites or the cells of a map."""
-    chosen = footprints(scene, lon, lat, recipe.radius_m)
-    return gather(scene, chosen, owners, bag_keys(lon, lat, scene, recipe), recipe)
 
 
 @dataclass(frozen=True)
@@ -80,11 +73,11 @@ class SiteSampler:
         few = f"with under {recipe.min_readings} readings {when}"
         self.left_out.add("overpass", few, (~matched & (readings > 0)).sum())
 
-        bags = haul.only(matched).bags(recipe)
-        thin = f"with under {recipe.min_pixels} usable pixels"
-        self.left_out.add("overpass", thin, matched.sum() - len(bags))
+        labelled = haul.only(matched)
+        bags = labelled.bags(recipe)
+        self.left_out.add("overpass", too_few(recipe), matched.sum() - len(bags))
         at = np.searchsorted(haul.owners, bags.table["owner"])
-        self._count_pixels(haul.census[matched], bags)
+        labelled.count_pixels(bags, recipe, self.left_out)
 
         sites = self.sites.table.iloc[haul.owners[at]]
         names = zip(sites["name"], map(stamp, haul.times[at]), strict=True)
@@ -95,18 +88,10 @@ class SiteSampler:
             "label": labels[at],
             "count": bags.counts,
             "readings": readings[at] * bool(recipe.label),
-            "site_lon": sites["lon"].to_numpy(),
-            "site_lat": sites["lat"].to_numpy(),
+            "bag_lon": sites["lon"].to_numpy(),
+            "bag_lat": sites["lat"].to_numpy(),
         }
         return replace(bags, table=pd.DataFrame(table))
-
-    def _count_pixels(self, census: pd.DataFrame, bags: Bags) -> None:
-        fates = census.drop(columns=TIMES).sum().to_dict()
-        usable, bagged = fates.pop(USABLE), census.loc[bags.table["owner"], USABLE].sum()
-        size = self.recipe.pixels
-        spare = f"beyond the sample of {size} a bag" if size else "repeated in another raster"
-        fates |= {spare: bagged - bags.counts.sum(), "too few for a bag": usable - bagged}
-        self.left_out.update("pixel", fates)
 
 
 def stamp(time: np.datetime64) -> str:
@@ -116,10 +101,15 @@ def stamp(time: np.datetime64) -> str:
 
 def _visit(source: Source, sites: Sites, recipe: Recipe, all_bands: bool) -> _Visit:
     scene = source.open()
-    recipe.require_features(features_of(scene), source.name, and_no_others=all_bands)
-    if np.isnat(source.time) and sites.timed:
+    recipe.require_features(offered(scene), source.name)
+    if all_bands and (more := [name for name in scene.data_vars if name not in recipe.band_names]):
+        raise MismatchError(
+            f"{source.name} has {listing(more)}, which earlier rasters lack. Use rasters of one "
+            f"product, or pass --bands {','.join(recipe.band_names)}."
+        )
+    if (np.isnat(source.time) and sites.timed) or (source.coarse and sites.by_the_day):
         raise InputError(
-            f"{source.name} has no time in its tags or its name, and the labels have times. "
+            f"{source.name} has no date in its tags or its name, and the labels have times. "
             "Put a date like 2019-11-30 in its name, or give a time_pattern in data_catalog.yaml."
         )
     # A site's overpass may run on into the next granule, which moves its time by up to half of one.
@@ -129,10 +119,9 @@ def _visit(source: Source, sites: Sites, recipe: Recipe, all_bands: bool) -> _Vi
     wanted = sites.count(first, last, recipe.window_s, whole_day) >= recipe.min_readings
 
     read, unread = np.flatnonzero(wanted), np.flatnonzero(~wanted)
-    passed = footprints(scene, sites.lon[unread], sites.lat[unread], recipe.radius_m, rough=True)
     hauls = [
         gather_around(scene, sites.lon[read], sites.lat[read], read, recipe),
-        gather(scene, passed, unread, None, recipe),
+        sight(scene, sites.lon[unread], sites.lat[unread], unread, recipe),
     ]
     return _Visit(source, Haul.merge(hauls, recipe), masks_of(scene), whole_day)
 

@@ -74,17 +74,26 @@ def write_hdf(folder: Path, short_name: str, start: np.datetime64, datasets: Dat
         "RANGEBEGINNINGTIME": f"{when:%H:%M:%S.%f}",
     }
     entry = '  OBJECT = {0}\n    NUM_VAL = 1\n    VALUE = "{1}"\n  END_OBJECT = {0}\n'
+    core = "".join(entry.format(*item) for item in inventory.items())
+    return write_datasets(path, datasets, {"CoreMetadata.0": core})
+
+
+def write_datasets(path: Path, datasets: Datasets, texts: Mapping[str, str]) -> Path:
     with guarded(path):
         from pyhdf.SD import SD, SDC
 
         file = SD(str(path), SDC.WRITE | SDC.CREATE | SDC.TRUNC)
-        setattr(file, "CoreMetadata.0", "".join(entry.format(*item) for item in inventory.items()))
+        for name, text in texts.items():
+            setattr(file, name, text)
         for name, (values, attributes) in datasets.items():
             dataset = file.create(name, getattr(SDC, values.dtype.name.upper()), values.shape)
             dataset.setcompress(SDC.COMP_DEFLATE, 1)
             dataset[:] = np.ascontiguousarray(values)
             for key, value in attributes.items():
-                setattr(dataset, key, value)
+                if key == "_FillValue":
+                    dataset.setfillvalue(value)
+                else:
+                    setattr(dataset, key, value)
             dataset.endaccess()
         file.end()
     return path

@@ -1,15 +1,13 @@
 """A simulated land and sky, and the light that a satellite would get from them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
-from geomir import sphere
 from geomir.readers import angles
 from geomir.readers.modis.products import WAVELENGTHS_NM
 from geomir.simulate.orbit import Swath
+from geomir.simulate.texture import Fields
 
 # Surface reflectance in MODIS bands 1 to 7: red, near infrared, blue, green, then shortwave.
 _COVERS = {
@@ -20,47 +18,42 @@ _COVERS = {
 }
 _WATER = (0.012, 0.005, 0.025, 0.025, 0.002, 0.002, 0.001)
 _CLOUD = (0.75, 0.76, 0.74, 0.74, 0.66, 0.48, 0.32)
-_TEXTURE = 512
 _NOISE = 0.002
 
 
 @dataclass(frozen=True)
-class World:
+class World(Fields):
     """Fixed land around a place, under air and clouds that are new each day."""
-
-    lon: float = -93.5
-    lat: float = 42.0
-    seed: int = 0
 
     def aod(self, day: int, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
         """Give the optical depth at 550 nm: log-normal, in plumes some 100 km across."""
-        return 0.22 * np.exp(0.7 * self._field((day, 0), 45, lon, lat))
+        return 0.22 * np.exp(0.7 * self.field((day, 0), 45, lon, lat))
 
     def angstrom(self, day: int, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
-        return 1.3 + 0.2 * self._field((day, 1), 90, lon, lat)
+        return 1.3 + 0.2 * self.field((day, 1), 90, lon, lat)
 
     def clouds(self, day: int, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the share of each pixel's light that comes from cloud, and where the mask sees it.
 
         It sees the decks, but not their thin edges, nor fields of cumulus smaller than a pixel.
         """
-        deck = self._field((day, 2), 14, lon, lat) + 0.35 * self._field((day, 3), 2, lon, lat)
+        deck = self.field((day, 2), 14, lon, lat) + 0.35 * self.field((day, 3), 2, lon, lat)
         deck = np.clip(deck - 1.2, 0, 1)
-        puffs = self._field((day, 4), 1, lon, lat) + 0.7 * self._field((day, 5), 25, lon, lat)
+        puffs = self.field((day, 4), 1, lon, lat) + 0.7 * self.field((day, 5), 25, lon, lat)
         puffs = np.clip(0.2 * (puffs - 0.9), 0, 0.35)
         return np.maximum(deck, puffs), deck > 0.25
 
     def surface(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
         """Give ``(..., band)`` reflectance: a mosaic of covers, each a little unlike the next."""
         favour = [
-            self._field((-1, n), 35, lon, lat) + 1.2 * self._field((-2, n), 1.5, lon, lat)
+            self.field((-1, n), 35, lon, lat) + 1.2 * self.field((-2, n), 1.5, lon, lat)
             for n in range(len(_COVERS))
         ]
         shares = np.exp(2 * (np.stack(favour, axis=-1) + np.array([0.3, 0.6, 0, -1])))
         land = shares / shares.sum(axis=-1, keepdims=True) @ np.array(list(_COVERS.values()))
-        land *= np.exp(0.12 * self._field((-3, 0), 3, lon, lat))[..., None]
-        land[..., [0, 2, 3]] *= np.exp(0.08 * self._field((-3, 1), 8, lon, lat))[..., None]
-        return np.where(self._field((-3, 2), 9, lon, lat)[..., None] > 2.1, _WATER, land)
+        land *= np.exp(0.12 * self.field((-3, 0), 3, lon, lat))[..., None]
+        land[..., [0, 2, 3]] *= np.exp(0.08 * self.field((-3, 1), 8, lon, lat))[..., None]
+        return np.where(self.field((-3, 2), 9, lon, lat)[..., None] > 2.1, _WATER, land)
 
     def reflectance(self, day: int, swath: Swath) -> np.ndarray:
         """Give ``(row, column, band)`` reflectance above the air, by single scattering."""
@@ -84,19 +77,3 @@ class World:
         cloud = self.clouds(day, lon, lat)[0][..., None]
         noise = np.random.default_rng([self.seed, day]).normal(0, _NOISE, clear.shape)
         return clear * (1 - cloud) + cloud * np.array(_CLOUD) + noise
-
-    def _field(
-        self, which: tuple[int, int], scale_km: float, lon: np.ndarray, lat: np.ndarray
-    ) -> np.ndarray:
-        """Give smooth noise of unit variance: a random piece of one texture, turned and scaled."""
-        row, col, turn = np.random.default_rng([self.seed, which[0] + 9, which[1]]).random(3)
-        east = sphere.wrap(lon - self.lon) * np.cos(np.radians(self.lat))
-        at = (east + 1j * (lat - self.lat)) * sphere.METRES_PER_DEGREE / 1000
-        at = at * np.exp(2j * np.pi * turn) * 4 / scale_km + (row + 1j * col) * _TEXTURE
-        return ndimage.map_coordinates(self._texture, [at.real, at.imag], order=1, mode="grid-wrap")
-
-    @cached_property
-    def _texture(self) -> np.ndarray:
-        white = np.random.default_rng(self.seed).normal(size=(_TEXTURE, _TEXTURE))
-        smooth = ndimage.gaussian_filter(white, 4, mode="wrap")
-        return (smooth - smooth.mean()) / smooth.std()

@@ -15,8 +15,11 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
     "time": {"units": "milliseconds since 1970-01-01", "calendar": "proleptic_gregorian"},
     "lon": {"units": "degrees_east"},
     "lat": {"units": "degrees_north"},
-    "site_lon": {"units": "degrees_east"},
-    "site_lat": {"units": "degrees_north"},
+    "bag_lon": {"units": "degrees_east"},
+    "bag_lat": {"units": "degrees_north"},
+    "coverage": {"long_name": "share of the zone that the rasters cover"},
+    "first_slot": {"long_name": "first date of the season that has a raster, counted from 0"},
+    "last_slot": {"long_name": "last date of the season that has a raster, counted from 0"},
     "readings": {"long_name": "number of readings averaged into the label"},
 }
 

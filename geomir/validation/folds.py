@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array, csgraph
 from scipy.spatial import KDTree
 
 from geomir import sphere
@@ -14,6 +16,8 @@ from geomir.errors import InputError, UsageError, listing
 SCHEMES = ("place", "year", "random")
 
 _SAME_OVERPASS_S = 600
+_SAME_PLACE = 0.25
+"""In radii. Two sites this near have over five sixths of their ground in common."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,7 @@ class Folds:
     """A scikit-learn splitter over `Bags` that holds out whole places, years or single bags.
 
     There are never more folds than groups. Except in random folds, a training bag that shares
-    ground with a test bag on the same overpass is dropped, since they hold the same pixels.
+    pixels with a test bag is dropped. Sites that nearly coincide count as one place.
     """
 
     by: str = "place"
@@ -48,7 +52,7 @@ class Folds:
 
     def groups(self, bags: Bags) -> np.ndarray:
         if self.by == "place":
-            return bags.places
+            return _distinct_places(bags)
         if self.by == "random":
             return bags.table["bag_id"].to_numpy(dtype=str)
         if bags.table["time"].isna().any():
@@ -74,10 +78,12 @@ class Folds:
 def overlapping(bags: Bags, test: np.ndarray) -> np.ndarray:
     """Find the other bags whose footprint meets that of a `test` bag on the same overpass."""
     shared = np.zeros(len(bags), bool)
-    if not bags.recipe or "site_lon" not in bags.table:
+    if not bags.recipe or "bag_lon" not in bags.table:
         return shared
+    if bags.recipe.kind == "zones":
+        return _sharing_pixels(bags, test)
     reach = sphere.chord(2 * bags.recipe.radius_m)
-    places = sphere.to_vectors(bags.table["site_lon"], bags.table["site_lat"])
+    places = sphere.to_vectors(bags.table["bag_lon"], bags.table["bag_lat"])
     time = bags.table["time"].to_numpy()
     seconds = np.nan_to_num((time - np.datetime64("2000-01-01")) / np.timedelta64(1, "s"))
     # With time as a fourth axis, one box query finds the few pairs that need measuring.
@@ -89,3 +95,33 @@ def overlapping(bags: Bags, test: np.ndarray) -> np.ndarray:
     close = sphere.length(places[held[pairs["i"]]] - places[rest[pairs["j"]]]) < reach
     shared[rest[pairs["j"][close]]] = True
     return shared
+
+
+def _sharing_pixels(bags: Bags, test: np.ndarray) -> np.ndarray:
+    assert bags.lon is not None
+    assert bags.lat is not None
+    owner = np.repeat(np.arange(len(bags)), bags.counts)
+    season = pd.factorize(bags.table["time"])[0][owner]
+    pixels = pd.Series(bags.lon[:] + 1j * (bags.lat[:] + 360 * season))
+    shared = pixels.isin(pixels[test[owner]]).to_numpy()
+    return (np.bincount(owner[shared], minlength=len(bags)) > 0) & ~test
+
+
+def _distinct_places(bags: Bags) -> np.ndarray:
+    """Join places that are one under several names, like a plot with a new GPS fix each visit."""
+    if not bags.recipe or bags.recipe.kind != "sites" or "bag_lon" not in bags.table:
+        return bags.places
+    names, place = np.unique(bags.places, return_inverse=True)
+    positions, site = np.unique(bags.table[["bag_lon", "bag_lat"]], axis=0, return_inverse=True)
+    tree, leader = KDTree(sphere.to_vectors(*positions.T)), np.full(len(positions), -1)
+    # Each site joins a leader and never a follower, so a dense network does not chain into one.
+    for number, vector in enumerate(tree.data):
+        if leader[number] < 0:
+            near = np.array(
+                tree.query_ball_point(vector, sphere.chord(_SAME_PLACE * bags.recipe.radius_m))
+            )
+            leader[near[leader[near] < 0]] = number
+    size = len(names) + len(positions)
+    links = coo_array((np.ones(len(bags)), (place, len(names) + leader[site])), shape=(size, size))
+    joined = csgraph.connected_components(links, directed=False)[1][: len(names)]
+    return names[np.unique(joined, return_index=True)[1]][joined][place]

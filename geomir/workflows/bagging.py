@@ -1,203 +1,158 @@
-"""From sites and rasters to bags."""
+"""What every way of making bags shares: the choice of bands, and where the bags go."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from datetime import timedelta
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from geomir import sphere, units
-from geomir.bags import Bags, Quantity, Reading, Recipe, Tally
-from geomir.errors import InputError, MismatchError, UsageError, counted, listing
+from geomir.bags import Bags, Quantity, Recipe, Tally
+from geomir.errors import MismatchError, UsageError, listing
 from geomir.files import PathLike
-from geomir.labels import Columns, Sites, SiteTables, read_sites
-from geomir.readers import Rasters
-from geomir.readers.modis import cloud_mask
-from geomir.readers.scene import features_of
-from geomir.readers.source import Source
-from geomir.sampling.sites import SiteSampler
+from geomir.readers import known_layers
+from geomir.readers.indices import offered
+from geomir.readers.scene import Scene
 from geomir.store import check_target, new_store, open_bags
-from geomir.workflows.rasters import choose_rasters, coverage, outline_of
 
 log = logging.getLogger("geomir")
 
-
-def bag_sites(
-    sites: SiteTables,
-    rasters: Rasters | None = None,
-    *,
-    label: str | None = None,
-    radius: str | float = "20km",
-    window: str | timedelta = "30min",
-    min_readings: int | None = None,
-    pixels: int | str = 100,
-    min_pixels: int = 10,
-    place: str | None = None,
-    where: Mapping[str, Any] | None = None,
-    x: str | None = None,
-    y: str | None = None,
-    time: str | None = None,
-    labels_crs: str | None = None,
-    source: str | None = None,
-    bands: str | Sequence[str] | None = None,
-    nodata: float | None = None,
-    scale: float | None = None,
-    offset: float | None = None,
-    raster_crs: str | None = None,
-    seed: int = 0,
-    out: PathLike | None = None,
-    append: bool = False,
-    overwrite: bool = False,
-) -> Bags:
-    """Make one bag for each overpass of each site: the pixels around it, and its label then.
-
-    `sites` are AERONET files or tables of points, and `rasters` are MODIS granules, GeoTIFFs or
-    xarray objects. With no rasters, ``data_catalog.yaml`` names them. Bags stream into a Zarr store
-    at `out`, or else stay in memory. Their ``left_out`` counts all that was not used, and why.
-
-    The other arguments are the options of ``geomir bag``.
-    """
-    recipe = Recipe.from_options(
-        radius_m=units.metres(radius, "--radius"),
-        window_s=units.seconds(window, "--window"),
-        pixels=None if str(pixels).lower() == "all" else pixels,
-        min_pixels=min_pixels,
-        min_readings=1 if min_readings is None else min_readings,
-        seed=seed,
-    )
-    options = Reading.from_options(nodata=nodata, scale=scale, offset=offset, crs=raster_crs)
-    path = None if out is None else Path(out).expanduser()
-    if append and (overwrite or not path):
-        raise UsageError("--append adds to the store at --out, and does not go with --overwrite.")
-    old = open_bags(path) if path and append and path.exists() else None
-    if path:
-        check_target(path, overwrite=overwrite or append)
-
-    left_out = Tally()
-    labels = read_sites(sites, Columns(label, x, y, time, place, labels_crs, where or {}), left_out)
-    sources, reading, listed_bands = choose_rasters(rasters, source, options, left_out)
-    bands = bands or listed_bands
-    known = {"features": _features(sources[0], bands), "reading": reading, "label": labels.label}
-    recipe = recipe.model_copy(update=known | {"min_readings": min_readings or labels.min_readings})
-    sampler = SiteSampler(labels, recipe, left_out, all_bands=not bands)
-    stream = _at_least_one(sampler, sources)
-    if not path:
-        bags = Bags.concat(list(stream))
-        return replace(bags, recipe=_with_masks(recipe, sampler.masks), left_out=left_out)
-
-    if old is not None:
-        stream = _after(old, stream, sampler, max(source.duration for source in sources), path)
-    with new_store(path, overwrite=overwrite or append) as store:
-        for bags in stream:
-            store.add(bags)
-        earlier = old.recipe.masks if old is not None and old.recipe else ()
-        store.finish(_with_masks(recipe, sampler.masks, earlier), left_out)
-    return open_bags(path)
+_OPTIONS = {
+    "features": "--bands",
+    "reading": "--nodata, --scale or --source",
+    "calendar": "--season",
+    "kind": "kind of bag",
+}
 
 
-def _features(first: Source, bands: str | Sequence[str] | None) -> tuple[Quantity, ...]:
-    offered = features_of(first.open())
-    if not bands:
-        return offered
+def sample_size(pixels: int | str) -> int | str | None:
+    return None if str(pixels).lower() == "all" else pixels
+
+
+def conditions(where: Any) -> Mapping[str, Any]:
+    if where is not None and not isinstance(where, Mapping):
+        raise UsageError(f'where={where!r} is not a mapping. Write it like {{"gas": "NO2"}}.')
+    return where or {}
+
+
+def chosen_bands(scenes: Sequence[Scene], bands: str | Sequence[str]) -> tuple[Quantity, ...]:
+    """Find bands by name, in any letter case or by their provider's name for them."""
     names = [name.strip() for name in (bands.split(",") if isinstance(bands, str) else bands)]
-    known = {feature.name.casefold(): feature for feature in offered}
-    known |= {feature.name: feature for feature in offered}
-    if lacking := [name for name in names if name not in known and name.casefold() not in known]:
+    exact = {band.name: band for scene in scenes for band in offered(scene)}
+    loose = {name.casefold(): band for name, band in exact.items()}
+    found = {
+        name: exact.get(name)
+        or loose.get(name.casefold())
+        or loose.get(known_layers.band_name(name) or "")
+        for name in names
+    }
+    if lacking := [name for name, band in found.items() if not band]:
+        indices = {"ndvi", "evi"} & set(map(str.casefold, lacking))
         raise MismatchError(
-            f"{first.name} has no band {listing(map(repr, lacking))} for --bands. "
-            f"It has {listing((feature.name for feature in offered), 30)}."
+            f"{scenes[0].attrs.get('name')} has no band {listing(map(repr, lacking))} for --bands. "
+            f"It has {listing(exact, 30)}."
+            + " An index needs bands named red, nir and for EVI blue: see rename in the catalog."
+            * bool(indices)
         )
-    return tuple(dict.fromkeys(known.get(name) or known[name.casefold()] for name in names))
+    return tuple(dict.fromkeys(filter(None, found.values())))
 
 
-def _with_masks(
-    recipe: Recipe, masks: Mapping[str, tuple[str, ...]], earlier: tuple[str, ...] = ()
-) -> Recipe:
-    """Record the masks that were applied, and say once where clouds were not among them."""
-    bare = [Path(name).name for name, own in masks.items() if own == cloud_mask.WITHOUT]
-    if bare:
+def note_unused_quality(scene: Scene) -> None:
+    if layers := scene.attrs.get("unused_quality"):
         log.warning(
-            "No MOD35 or MYD35 cloud mask lies beside %s (%s), so cloud, snow and glint stay in.",
-            counted(len(bare), "granule"),
-            listing(bare, 1),
+            "geomir does not know the codes of the quality layer %s, so it masks nothing. "
+            "Give them as quality in data_catalog.yaml.",
+            layers,
         )
-    every = dict.fromkeys(mask for own in sorted({*masks.values(), earlier}) for mask in own)
-    return recipe.model_copy(update={"masks": tuple(every)})
 
 
-def _at_least_one(sampler: SiteSampler, sources: Sequence[Source]) -> Iterator[Bags]:
-    empty = True
-    for bags in sampler.bags(sources):
-        empty = False
-        yield bags
-    if empty:
-        raise _no_overlap(sampler, sources)
+@dataclass(frozen=True)
+class Destination:
+    """Memory, a new store, or the end of an old one."""
 
+    path: Path | None
+    replaces: bool
+    old: Bags | None
 
-def _no_overlap(sampler: SiteSampler, sources: Sequence[Source]) -> InputError:
-    sites = sampler.sites
-    lon, lat = outline_of(sources, side=12)
-    if sampler.masks or "pixel" in sampler.left_out.as_dict():
-        remedy = "Lower --min-pixels, widen --radius, or use clearer rasters."
-    elif sampler.seen:
-        remedy = "Check that the times are in UTC, widen --window, or use rasters of those dates."
-    elif _any_inside(sites.lon, sites.lat, lon, lat):
-        remedy = "The pixels may be too far apart for this --radius. Widen it."
-    elif _any_inside(sites.lat, sites.lon, lon, lat):
-        remedy = "Longitude and latitude look swapped. Name their columns with --x and --y."
-    else:
-        remedy = "Use rasters that cover the sites, or check --labels-crs."
-    lines = [
-        "The labels and the rasters make no bag.",
-        f"  {_sites_text(sites)}",
-        f"  {counted(len(sources), 'raster')}: {coverage(sources, lon, lat)}",
-        *sampler.left_out.lines(),
-        remedy,
-    ]
-    return MismatchError("\n".join(lines))
+    @classmethod
+    def of(cls, out: PathLike | None, *, append: bool, overwrite: bool) -> "Destination":
+        path = None if out is None else Path(out).expanduser()
+        if append and (overwrite or not path):
+            raise UsageError(
+                "--append adds to the store at --out, and does not go with --overwrite."
+            )
+        old = open_bags(path) if path and append and path.exists() else None
+        if path:
+            check_target(path, overwrite=overwrite or append)
+        return cls(path, overwrite or append, old)
 
+    def receive(
+        self,
+        stream: Iterable[Bags],
+        recipe: Recipe,
+        finished: Callable[[], Recipe],
+        left_out: Tally,
+        granule: np.timedelta64 | None = None,
+    ) -> Bags:
+        """Take all the bags. `finished` then gives the recipe, with what was learned on the way."""
+        if not self.path:
+            bags = Bags.concat(list(stream))
+            return replace(bags, recipe=finished(), left_out=left_out)
+        if self.old is not None:
+            self._require_same(recipe)
+            stream = self._after(self.old, stream, left_out, granule)
+        with new_store(self.path, overwrite=self.replaces) as store:
+            for bags in stream:
+                store.add(bags)
+            final = finished()
+            if self.old is not None and (before := self.old.recipe):
+                masks = tuple(mask for mask in before.masks if mask in final.masks)
+                final = before.model_copy(update={"masks": masks})
+            store.finish(final, left_out)
+        return open_bags(self.path)
 
-def _sites_text(sites: Sites) -> str:
-    return f"{counted(len(sites), 'site')}: {sites.coverage()}"
+    def _require_same(self, recipe: Recipe) -> None:
+        assert self.old is not None
+        learned = {"masks"} | ({"radius_m"} if recipe.kind == "zones" else set())
+        if differing := [
+            _OPTIONS.get(key) or "--" + key.removesuffix("_m").removesuffix("_s").replace("_", "-")
+            for key, value in recipe
+            if key not in learned and value != getattr(self.old.recipe, key)
+        ]:
+            raise MismatchError(
+                f"{self.path} was made with another {listing(differing)}, so these bags cannot "
+                f"join it. See its recipe with geomir info {self.path}."
+            )
 
+    def _after(
+        self, old: Bags, new: Iterable[Bags], left_out: Tally, granule: np.timedelta64 | None
+    ) -> Iterator[Bags]:
+        """Yield a store's bags, and then the new ones that it does not hold yet."""
+        yield from old.chunks()
+        ids, site = pd.Index(old.table["bag_id"]), ["bag_lon", "bag_lat"]
+        held = old.table.set_index(site)["time"].sort_index()
+        for bags in new:
+            twin = ids.get_indexer(bags.table["bag_id"])
+            again = twin >= 0
+            self._require_twins(old, twin[again], bags[again])
+            if granule:
+                # With a second granule, the same overpass comes at a slightly different time.
+                pairs = bags.table.join(held.rename("held"), on=site)
+                again[pairs.index[(pairs["time"] - pairs["held"]).abs() <= granule]] = True
+            left_out.add("bag", "already in the store", again.sum())
+            if not again.all():
+                yield bags[~again]
 
-def _any_inside(
-    lon: np.ndarray, lat: np.ndarray, area_lon: np.ndarray, area_lat: np.ndarray
-) -> bool:
-    if not len(area_lon):
-        return False
-    west, south, east, north = sphere.bounds(area_lon, area_lat)
-    return bool((((lon - west) % 360 <= east - west) & (south <= lat) & (lat <= north)).any())
-
-
-def _after(
-    old: Bags, new: Iterable[Bags], sampler: SiteSampler, granule: np.timedelta64, path: Path
-) -> Iterator[Bags]:
-    """Yield a store's bags, and then the new ones that it does not hold yet."""
-    assert old.recipe
-    if differing := [
-        f"--{key.removesuffix('_m').removesuffix('_s').replace('_', '-')}"
-        for key, value in sampler.recipe
-        if key != "masks" and value != getattr(old.recipe, key)
-    ]:
-        what = listing(differing).replace("--features", "--bands").replace("--reading", "--source")
-        raise MismatchError(
-            f"{path} was made with another {what}, so these bags cannot join it. "
-            f"See its recipe with geomir info {path}."
-        )
-    yield from old.chunks()
-    ids, site = pd.Index(old.table["bag_id"]), ["site_lon", "site_lat"]
-    held = old.table.set_index(site)["time"].sort_index()
-    for bags in new:
-        again = bags.table["bag_id"].isin(ids).to_numpy(copy=True)
-        if granule:
-            # With a second granule, the same overpass comes at a slightly different time.
-            pairs = bags.table.join(held.rename("held"), on=site)
-            again[pairs.index[(pairs["time"] - pairs["held"]).abs() <= granule]] = True
-        sampler.left_out.add("overpass", "already in the store", again.sum())
-        if not again.all():
-            yield bags[~again]
+    def _require_twins(self, old: Bags, twins: np.ndarray, bags: Bags) -> None:
+        """A name proves two bags one only with a place, and a time or else the same pixels."""
+        site = ["bag_lon", "bag_lat"]
+        same = np.isclose(old.table[site].iloc[twins], bags.table[site], rtol=0).all(axis=1)
+        for n in np.flatnonzero(bags.table["time"].isna()):
+            same[n] &= np.array_equal(old[int(twins[n])], bags[int(n)], equal_nan=True)
+        if not same.all():
+            raise MismatchError(
+                f"{self.path} holds a different bag named {bags.table['bag_id'][same.argmin()]}. "
+                "Give different places different names, and undated rasters a date."
+            )

@@ -12,7 +12,8 @@ from geomir import catalog, labels, readers, units
 from geomir.bags import Bags, Reading, Recipe, Tally
 from geomir.errors import InputError, listing
 from geomir.files import PathLike, find_files
-from geomir.labels import aeronet, tables
+from geomir.labels import aeronet, nass, tables
+from geomir.labels.keyed import KEYS
 from geomir.labels.sites import period_text
 from geomir.models.saving import read_header
 from geomir.readers import modis
@@ -29,7 +30,7 @@ def info(path: PathLike | None = None) -> About:
     target = Path(catalog.FILE_NAME if path is None else path).expanduser()
     if target.suffix.lower() in (".yaml", ".yml"):
         return _catalog(catalog.Catalog.load(target))
-    if is_store(target) or target.suffix == ".zarr":
+    if is_store(target):
         return _store(open_bags(target))
     files = find_files([path or target])
     if len(files) == 1 and _is_safetensors(files[0]):
@@ -75,6 +76,7 @@ def _store(bags: Bags) -> About:
         "labels": _spread(bags.labels),
         "recipe": _recipe(bags.recipe),
         "left_out": bags.left_out.as_dict(),
+        "left_out_by_name": bags.left_out.names,
     }
 
 
@@ -90,12 +92,25 @@ def _recipe(recipe: Recipe) -> About:
         "features": list(map(str, recipe.features)),
         "masks": list(recipe.masks),
         "label": recipe.label and str(recipe.label),
-        "radius": units.distance_text(recipe.radius_m),
-        "window": units.duration_text(recipe.window_s),
         "pixels": recipe.pixels or "all",
-        **recipe.model_dump(include={"min_pixels", "min_readings", "seed"}),
+        **recipe.model_dump(include={"min_pixels", "seed"}),
+        **(_of_sites if recipe.kind == "sites" else _of_zones)(recipe),
         **recipe.reading.model_dump(exclude_none=True),
     }
+
+
+def _of_sites(recipe: Recipe) -> About:
+    radius, window = units.distance_text(recipe.radius_m), units.duration_text(recipe.window_s)
+    return {"radius": radius, "window": window, "min_readings": recipe.min_readings}
+
+
+def _of_zones(recipe: Recipe) -> About:
+    about: About = {"typical_zone_side": units.distance_text(float(f"{2 * recipe.radius_m:.3g}"))}
+    if recipe.calendar:
+        about |= {"season": str(recipe.calendar.season), "dates": recipe.calendar.names}
+    if recipe.mask_values:
+        about |= {"mask_values": list(recipe.mask_values), "mask_share": recipe.mask_share}
+    return about
 
 
 def _rasters(paths: Sequence[Path]) -> About:
@@ -132,6 +147,8 @@ def _labels(paths: Sequence[Path]) -> About:
         # A table that needs an option is still worth describing.
         table = labels.open_table(paths[0], labels.Columns())
         columns = list(table.frame.columns)
+        if len(paths) == 1 and (known := _zones_or_nass(table)):
+            return known
         if len(paths) == 1 and (aeronet.is_aeronet(columns) or table.frame.empty):
             raise
         if len(paths) > 1:
@@ -147,6 +164,31 @@ def _labels(paths: Sequence[Path]) -> About:
         "values": _spread(sites.readings["value"].to_numpy()),
         "left_out": left_out.as_dict(),
     }
+
+
+def _zones_or_nass(table: tables.Table) -> About | None:
+    frame = table.frame
+    if nass.is_nass(list(frame.columns)):
+        years, item = table.texts(table.column("Year", "NASS")), nass.item_column(table)
+        return {
+            "kind": "NASS table",
+            "rows": len(frame),
+            "counties": nass.keys(table).replace("", None).nunique(),
+            "years": f"{years.min()} to {years.max()}",
+            "data_items": table.texts(item).value_counts().to_dict() if item else None,
+        }
+    if (
+        getattr(frame, "active_geometry_name", None)
+        and frame.geom_type.str.endswith("Polygon").any()
+    ):
+        return {
+            "kind": "zones",
+            "zones": len(frame),
+            "crs": frame.crs and frame.crs.name,
+            "key": tables.find_column(frame.columns, KEYS),
+            "columns": list(frame.columns.drop(frame.active_geometry_name)),
+        }
+    return None
 
 
 def _spread(values: np.ndarray) -> About | None:

@@ -45,6 +45,8 @@ class _Split(NamedTuple):
     fold: int
     train: np.ndarray
     test: np.ndarray
+    groups: np.ndarray
+    """The place or year of each test bag."""
 
 
 def evaluate(
@@ -83,7 +85,7 @@ def evaluate(
     evaluation = Evaluation(
         pd.DataFrame([row for _, rows in by_scheme for row in _metrics(rows)]),
         results[results["cv"] == cv].drop(columns=["cv", "group"]).reset_index(drop=True),
-        [_verdict(rows) for scheme, rows in by_scheme if scheme != "random"],
+        list(dict.fromkeys(_verdict(rows) for scheme, rows in by_scheme if scheme != "random")),
         left_out,
     )
     if folder:
@@ -129,10 +131,11 @@ def _splits(
                 "train on, once those that share pixels with test bags are dropped. Add more "
                 "sites, or make the bags with a smaller --radius."
             )
+        groups = Folds(cv).groups(bags).astype(str)
         for fold, (train, test) in enumerate(own):
             shared = len(bags) - len(train) - len(test)
             left_out.add("training bag", "sharing pixels with a test bag, over all folds", shared)
-            splits.append(_Split(cv, repeat, fold, train, test))
+            splits.append(_Split(cv, repeat, fold, train, test, groups[test]))
     return splits
 
 
@@ -142,7 +145,7 @@ def _fit(name: str, estimator: BagRegressor, bags: Bags, split: _Split) -> pd.Da
         {
             "model": name,
             "cv": split.cv,
-            "group": Folds(split.cv).groups(test).astype(str),
+            "group": split.groups,
             "bag_id": test.table["bag_id"],
             "repeat": split.repeat,
             "fold": split.fold,
@@ -172,11 +175,12 @@ def _verdict(results: pd.DataFrame) -> str:
     ranked = sorted(comparisons.items(), key=lambda item: -item[1].reduction)
     if winners := [f"{name} by {c.reduction:.0%}" for name, c in ranked if c.is_clear]:
         return f"On unseen {unit}s, the RMSE of the training mean is cut: {', '.join(winners)}."
-    verdict = f"On unseen {unit}s, no model beats the training mean: these bags show no skill."
-    if ranked and ranked[0][1].reduction >= 0.005:
-        name, best = ranked[0]
-        verdict += (
-            f" The RMSE of {name} is {best.reduction:.0%} lower, which could be chance with "
-            f"{counted(len(set(groups)), unit)} (p = {best.p_value:.2f})."
-        )
-    return verdict
+    if not ranked:
+        return "No model but the training mean was scored."
+    verdict, (name, best) = f"On unseen {unit}s, no model beats the training mean", ranked[0]
+    if best.reduction < 0.005:
+        return f"{verdict}: these bags show no skill."
+    return (
+        f"{verdict} by more than chance. The RMSE of {name} is {best.reduction:.0%} lower, "
+        f"but with {counted(len(set(groups)), unit)}, p = {best.p_value:.2f}."
+    )

@@ -1,57 +1,31 @@
 """From a model and rasters to maps."""
 
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
+from typing import Any
 
+import geopandas
 import numpy as np
+import pandas as pd
 import pyproj
 import xarray as xr
 
 from geomir import units
 from geomir.bags import Reading, Recipe, Tally
-from geomir.errors import InputError, UsageError, listing
+from geomir.errors import InputError, MismatchError, OutputError, UsageError, listing
 from geomir.files import PathLike, refuse_existing, staged
-from geomir.labels.sites import period_text
+from geomir.labels.zones import read_zones
 from geomir.models.base import BagRegressor
-from geomir.outputs.backdrop import imagery_under
-from geomir.outputs.cog import write_cog
-from geomir.outputs.pictures import draw_map
+from geomir.outputs.maps import Map, burn, companions
 from geomir.progress import track
 from geomir.readers import Rasters
-from geomir.readers.scene import crs_of, features_of, grid_mapping, masks_of, outline
-from geomir.readers.source import Source, overpasses
-from geomir.sampling.engine import in_parallel
-from geomir.sampling.grid import Grid, cell_bags, natural_crs
-from geomir.sampling.sites import stamp
+from geomir.workflows import map_plans
+from geomir.workflows.bagging import conditions
 from geomir.workflows.inputs import fitted_model
-from geomir.workflows.rasters import choose_rasters
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """One map: its grid, and the sources of each overpass that goes into it."""
-
-    grid: Grid
-    overpasses: Sequence[Sequence[Source]]
-
-    @property
-    def sources(self) -> list[Source]:
-        return [source for overpass in self.overpasses for source in overpass]
-
-    @property
-    def times(self) -> np.ndarray:
-        """Give the first and last moment that is covered."""
-        ends = np.array([[source.time, source.time + source.duration] for source in self.sources])
-        return np.array([ends.min(), ends.max()], "datetime64[ms]")
-
-    @property
-    def time(self) -> np.datetime64:
-        first, last = self.times
-        return first + (last - first) / 2
+from geomir.workflows.map_plans import Plan, Request
+from geomir.workflows.rasters import choose_rasters, codes, crop_masks, opened
+from geomir.workflows.salience import salience_layer
 
 
 def predict_map(
@@ -61,6 +35,13 @@ def predict_map(
     resolution: str | float | None = None,
     crs: str | None = None,
     composite: str | None = None,
+    salience: bool = False,
+    zones: PathLike | geopandas.GeoDataFrame | None = None,
+    key: str | None = None,
+    where: dict[str, Any] | None = None,
+    labels_crs: str | None = None,
+    mask: Rasters | None = None,
+    mask_values: str | float | Sequence[float] | None = None,
     source: str | None = None,
     nodata: float | None = None,
     scale: float | None = None,
@@ -69,12 +50,13 @@ def predict_map(
     device: str | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
-) -> xr.Dataset:
-    """Predict on a grid, each cell from a bag gathered around it as the training bags were.
+) -> xr.Dataset | geopandas.GeoDataFrame:
+    """Predict for each cell of a grid, or each of `zones`, from bags made as in training.
 
-    Gives ``prediction(y, x)``, with a ``time`` dimension in front if there are several overpasses,
-    unless ``composite="mean"`` averages them and adds ``count``. With `out`, each map is written
-    as a COG with a PNG beside it. The attributes list the ``files`` and what was ``left_out``.
+    A grid comes as ``prediction(y, x)``, with ``time`` in front if there are several overpasses or
+    seasons. Zones come as a GeoDataFrame. ``composite="mean"`` averages over time, and adds
+    ``count``. With `out`, each map is written as a COG with a PNG beside it, and zones as GeoJSON
+    too. The result's ``attrs`` list the ``files`` and what was ``left_out``.
 
     The other arguments are the options of ``geomir map``.
     """
@@ -83,39 +65,68 @@ def predict_map(
         raise UsageError(f"--out {path} must end in .tif.")
     if composite not in (None, "mean"):
         raise UsageError(f"--composite {composite} is not a way to combine maps. Use mean.")
-    estimator = fitted_model(model, device)
-    if not (recipe := estimator.recipe_):
-        raise InputError("The model was trained on plain arrays, so it cannot sample rasters.")
-    cell_m = recipe.radius_m / 2 if resolution is None else units.metres(resolution, "--resolution")
+    estimator, left_out = fitted_model(model, device), Tally()
+    recipe = _recipe(estimator, zones is not None or mask is not None, codes(mask_values))
+    if salience and not (path and hasattr(estimator, "salience")):
+        raise UsageError(
+            "--salience is written beside --out, by a model that weighs pixels: attention."
+        )
+    cell_m = None if resolution is None else units.metres(resolution, "--resolution")
+    size = estimator.training_["pixels_per_bag"]
+    request = Request(recipe, _map_crs(crs), cell_m, bool(composite), size, left_out)
+
     options = Reading.from_options(nodata=nodata, scale=scale, offset=offset, crs=raster_crs)
-    left_out = Tally()
     # A CRS that was given for the training rasters says nothing of where these ones lie.
     recorded = recipe.reading.model_copy(update={"crs": None})
-    sources = choose_rasters(rasters, source, options, left_out, recorded).sources
-    plans = _plans(sources, recipe, _map_crs(crs), cell_m, bool(composite), left_out)
+    masks, mask_files = crop_masks(mask)
+    sources = choose_rasters(rasters, source, options, left_out, recorded, mask_files).sources
+    if recipe.kind == "sites":
+        plans = map_plans.of_overpasses(sources, request)
+    else:
+        how: dict[str, Any] = {
+            "key": key,
+            "label": "none",
+            "where": conditions(where),
+            "crs": labels_crs,
+        }
+        areas = None if zones is None else read_zones(zones, None, left_out, **how)
+        plans = map_plans.of_seasons(opened(sources), areas, masks, request)
     targets = _file_names(path, plans) if path else []
-    refuse_existing([*targets, *(target.with_suffix(".png") for target in targets)], overwrite)
+    written = [
+        file for target in targets for file in companions(target, zones is not None, salience)
+    ]
+    _protect(written, [*(own.name for own in sources), *mask_files, zones], overwrite)
 
     maps, files = [], []
     with ExitStack() as stack:
         scratch = path and stack.enter_context(staged(path.parent, overwrite=overwrite))
         for number, plan in track(enumerate(plans), "Mapping", len(plans)):
-            layers = _predict(estimator, recipe, plan, left_out)
-            if not layers["count"].any():
-                left_out.add("overpass", "with no usable cell", len(plan.overpasses))
+            if not (made := _predict(estimator, plan, request)):
+                left_out.add_named("map", "with no value", plan.names[:1])
                 continue
-            maps.append(layers if composite else layers.drop_vars("count"))
+            maps.append(made)
             if scratch:
-                _write(maps[-1], scratch / targets[number].name, estimator, recipe, plan)
+                weights = salience_layer(estimator, plan, recipe) if salience else None
+                made.write(scratch / targets[number].name, estimator, plan.backdrop, weights)
                 files.append(str(targets[number]))
         if not maps:
-            raise InputError(
-                f"No cell over {listing((source.name for source in sources), 3)} has "
-                f"{recipe.min_pixels} usable pixels. Use clearer rasters, or a finer --resolution."
-            )
-    cells = sum(int(layers["prediction"].count()) for layers in maps)
-    about = {"files": files, "cells": cells, "cell_m": cell_m, "left_out": left_out.lines()}
-    return _stacked(maps, several=len(plans) > 1).assign_attrs(about)
+            message = f"{listing((own.name for own in sources), 3)} would give an empty map."
+            raise InputError("\n".join([message, *left_out.lines(), "Use clearer rasters."]))
+    result = _joined(maps, several=len(plans) > 1)
+    result.attrs |= {
+        "files": files,
+        "summary": _summary(maps, plans[0]),
+        "left_out": left_out.lines(),
+    }
+    return result
+
+
+def _recipe(model: BagRegressor, of_zones: bool, mask_values: tuple[float, ...] | None) -> Recipe:
+    if not (recipe := model.recipe_):
+        raise InputError("The model was trained on plain arrays, so it cannot sample rasters.")
+    if of_zones and recipe.kind != "zones":
+        raise MismatchError("The model was trained on sites, so --zones and --mask do not apply.")
+    return recipe.model_copy(update={"mask_values": mask_values or recipe.mask_values})
 
 
 def _map_crs(typed: str | None) -> pyproj.CRS | None:
@@ -128,91 +139,71 @@ def _map_crs(typed: str | None) -> pyproj.CRS | None:
     return crs
 
 
-def _plans(
-    sources: Sequence[Source],
-    recipe: Recipe,
-    crs: pyproj.CRS | None,
-    cell_m: float,
-    composite: bool,
-    left_out: Tally,
-) -> list[_Plan]:
-    """Check every source against the recipe before any work is done, and lay out the maps."""
-    outlines, own_crs = {}, set()
-    for source in sources:
-        scene = source.open()
-        recipe.require_features(features_of(scene), source.name)
-        recipe.require_masks(masks_of(scene), source.name)
-        if len((places := outline(scene))[0]):
-            outlines[id(source)] = np.array(places)
-        own_crs.add(crs_of(scene))
-    left_out.add("raster", "with no geolocation", len(sources) - len(outlines))
-    if not outlines:
-        raise InputError(f"{listing(s.name for s in sources)} has no pixel with a place on Earth.")
-    crs = crs or natural_crs(own_crs, np.hstack(list(outlines.values()))[1])
-    passes = list(overpasses([source for source in sources if id(source) in outlines]))
-    plans = []
-    for group in [passes] if composite else [[overpass] for overpass in passes]:
-        lon, lat = np.hstack([outlines[id(source)] for overpass in group for source in overpass])
-        plans.append(_Plan(Grid.covering(lon, lat, crs, cell_m), group))
-    return sorted(plans, key=lambda plan: str(plan.time))
-
-
-def _file_names(path: Path, plans: Sequence[_Plan]) -> list[Path]:
+def _file_names(path: Path, plans: Sequence[Plan]) -> list[Path]:
     if len(plans) == 1:
         return [path]
-    names = [stamp(plan.time) for plan in plans]
+    names = [plan.names[0] for plan in plans]
     if len(set(names)) < len(names) or "" in names:
-        series = (re.sub(r"[^\w.-]", "-", plan.sources[0].series) for plan in plans)
-        names = ["_".join(filter(None, parts)) for parts in zip(names, series, strict=True)]
+        names = ["_".join(filter(None, plan.names)) for plan in plans]
     return [path.with_stem(f"{path.stem}_{name or 'undated'}") for name in names]
 
 
-def _predict(model: BagRegressor, recipe: Recipe, plan: _Plan, left_out: Tally) -> xr.Dataset:
-    grid = plan.grid
-    total, count = np.zeros(grid.shape, np.float32), np.zeros(grid.shape, np.uint16)
-    jobs = list(product(grid.blocks(model.training_["pixels_per_bag"]), plan.overpasses))
-    tasks = ((block, overpass, recipe) for (_, block), overpass in jobs)
-    results = track(in_parallel(cell_bags, tasks, per_worker=1), "Mapping", len(jobs))
-    for ((window, block), _), (bags, thin) in zip(jobs, results, strict=True):
-        cells = np.unravel_index(bags.table["owner"].to_numpy(), block.shape)
-        total[window][cells] += model.predict(bags)
-        count[window][cells] += 1
-        left_out.add("cell", f"with under {recipe.min_pixels} usable pixels", thin)
+def _protect(outputs: Sequence[Path], inputs: Sequence[Any], overwrite: bool) -> None:
+    read = {Path(name).resolve() for name in inputs if isinstance(name, str | Path)}
+    if both := [path for path in outputs if path.resolve() in read]:
+        raise OutputError(f"{both[0]} is one of the inputs. Choose another --out.")
+    refuse_existing(outputs, overwrite)
+
+
+def _predict(model: BagRegressor, plan: Plan, request: Request) -> Map | None:
+    size = plan.grid.size if plan.zones is None else len(plan.zones)
+    total, count = np.zeros(size, np.float32), np.zeros(size, np.uint16)
+    for bags in plan.bags(request.recipe, request.left_out):
+        if len(bags):
+            owners = bags.table["owner"].to_numpy()
+            total[owners] += model.predict(bags.without_recipe())
+            count[owners] += 1
+    if not count.any():
+        return None
     with np.errstate(invalid="ignore"):
-        total /= count
-    about = (
-        {"long_name": recipe.label.name, "units": recipe.label.unit or "1"} if recipe.label else {}
+        values = {"prediction": np.divide(total, count, out=total)}
+    values |= {"count": count} if request.composite else {}
+    table = None
+    if plan.zones is not None:
+        names = plan.zones.names
+        suffix = "" if request.composite else "".join(f"_{name}" for name in plan.names)
+        columns = {"bag_id": names + suffix, "place": names, "time": plan.time} | values
+        table = geopandas.GeoDataFrame(columns, geometry=plan.zones.shapes)[count > 0]
+        values = burn(table, list(values), plan.grid)
+    layers = xr.Dataset(
+        {name: (("y", "x"), own.reshape(plan.grid.shape)) for name, own in values.items()},
+        plan.grid.coords() | {"time": plan.time},
     )
-    place = {"x": grid.x, "y": grid.y, "spatial_ref": grid_mapping(pyproj.CRS(grid.crs))}
-    return xr.Dataset(
-        {"prediction": (("y", "x"), total, about), "count": (("y", "x"), count)},
-        place | {"time": plan.time},
-        {"cell_size": grid.step},
-    )
+    if label := request.recipe.label:
+        layers["prediction"].attrs = {"long_name": label.name, "units": label.unit or "1"}
+    return Map(layers, table, plan.period)
 
 
-def _write(
-    layers: xr.Dataset, path: Path, model: BagRegressor, recipe: Recipe, plan: _Plan
-) -> None:
-    tags = {"model": repr(model), "recipe": recipe.model_dump_json()}
-    tags |= {} if np.isnat(plan.time) else {"time": f"{plan.time.astype('datetime64[s]')}Z"}
-    write_cog(layers, path, tags)
-    label = str(recipe.label or "prediction")
-    averaged = f"mean of {len(plan.overpasses)} overpasses, " if len(plan.overpasses) > 1 else ""
-    period = "" if np.isnat(plan.time) else f", {averaged}{period_text(plan.times)}"
-    draw_map(
-        path.with_suffix(".png"),
-        layers,
-        imagery=imagery_under(layers, plan.overpasses[0], recipe.feature_names),
-        panels={f"Prediction ({model.name})": layers["prediction"].values},
-        title=label + period,
-        label=label,
-    )
-
-
-def _stacked(maps: Sequence[xr.Dataset], *, several: bool) -> xr.Dataset:
-    """Join maps along time. It is lazy, since maps far apart would be mostly empty together."""
+def _joined(maps: Sequence[Map], *, several: bool) -> Any:
+    """Join maps along time. Grids are lazy, since maps far apart would be mostly empty together."""
+    if maps[0].zones is not None:
+        return pd.concat([own.zones for own in maps], ignore_index=True)
     if not several:
-        return maps[0]
-    joined = xr.concat([m.chunk() for m in maps], "time", data_vars="all", join="outer")
+        return maps[0].layers
+    joined = xr.concat([own.layers.chunk() for own in maps], "time", data_vars="all", join="outer")
     return joined.sortby("y", ascending=False)
+
+
+def _summary(maps: Sequence[Map], plan: Plan) -> str:
+    each = [
+        own.layers["prediction"].values if own.zones is None else own.zones["prediction"]
+        for own in maps
+    ]
+    number = sum(int(np.count_nonzero(~np.isnan(values))) for values in each)
+    low, high = min(map(np.nanmin, each)), max(map(np.nanmax, each))
+    what = (
+        f"cells of {units.distance_text(float(f'{plan.cell_m:.3g}'))}"
+        if plan.zones is None
+        else "zone predictions"
+    )
+    return f"{number:,} {what}, from {low:.3g} to {high:.3g}"

@@ -1,6 +1,10 @@
 """Deciding which rasters a job reads, and how: from its arguments, the catalog and a recipe."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +12,17 @@ import numpy as np
 from geomir import sphere
 from geomir.bags import Reading, Tally
 from geomir.catalog import Catalog
-from geomir.files import as_list
+from geomir.errors import UsageError, counted, listing
+from geomir.files import as_list, find_files
 from geomir.labels.sites import period_text
+from geomir.labels.tables import TEXT
 from geomir.readers import Rasters, find_sources
-from geomir.readers.scene import outline
+from geomir.readers.modis import cloud_mask
+from geomir.readers.scene import Scene, outline
 from geomir.readers.source import Source
+from geomir.sampling.crop_mask import CropMasks
+
+log = logging.getLogger("geomir")
 
 
 class Chosen(NamedTuple):
@@ -27,9 +37,16 @@ def choose_rasters(
     options: Reading,
     left_out: Tally,
     recorded: Reading | None = None,
+    without: Collection[Path] = (),
 ) -> Chosen:
     """Find the sources. Options override the catalog, which overrides what a recipe `recorded`."""
     given = [] if rasters is None else as_list(rasters)
+    named = [Path(name) for name in given if isinstance(name, str | Path)]
+    if tables := [path for path in named if path.suffix.lower() in TEXT and path.is_file()]:
+        raise UsageError(
+            f"{listing(tables, 3)} stands among the rasters, and is not one. An option takes one "
+            "name, so put quotes around a pattern with * in it."
+        )
     reading, bands = recorded or Reading(), None
     if source or not given:
         catalog = Catalog.load()
@@ -38,7 +55,45 @@ def choose_rasters(
         )
         reading, bands = reading.overridden_by(entry.reading), entry.data_adapter.bands
     reading = reading.overridden_by(options)
-    return Chosen(find_sources(given, reading, left_out), reading, bands)
+    return Chosen(find_sources(given, reading, left_out, without), reading, bands)
+
+
+def opened(sources: Sequence[Source]) -> list[Source]:
+    """Open each source once, for a job that comes back to it. A grid's scene holds only paths."""
+    return [replace(source, open=partial(_itself, source.open())) for source in sources]
+
+
+def _itself(scene: Scene) -> Scene:
+    return scene
+
+
+def crop_masks(mask: Rasters | None) -> tuple[CropMasks | None, list[Path]]:
+    """Open the masks, and list their files, which may lie among the rasters."""
+    if mask is None:
+        return None, []
+    files = find_files(name for name in as_list(mask) if isinstance(name, str | Path))
+    return CropMasks.of(find_sources(mask, Reading(), Tally())), files
+
+
+def codes(typed: str | float | Sequence[float] | None) -> tuple[float, ...] | None:
+    """Read ``1,24``."""
+    try:
+        words = typed.split(",") if isinstance(typed, str) else as_list(typed)
+        return None if typed is None else tuple(sorted({float(word) for word in words}))
+    except (TypeError, ValueError):
+        raise UsageError(
+            f"--mask-values {typed} is not a list of codes. Write it like 1,24."
+        ) from None
+
+
+def note_missing_cloud_masks(masks: Mapping[str, tuple[str, ...]]) -> None:
+    """Say once which granules, by name, have no cloud mask among their masks."""
+    if bare := [Path(name).name for name, own in masks.items() if own == cloud_mask.WITHOUT]:
+        log.warning(
+            "No MOD35 or MYD35 cloud mask lies beside %s (%s), so cloud, snow and glint stay in.",
+            counted(len(bare), "granule"),
+            listing(bare, 1),
+        )
 
 
 def outline_of(sources: Sequence[Source], side: int = 48) -> tuple[np.ndarray, np.ndarray]:

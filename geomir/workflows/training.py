@@ -51,10 +51,15 @@ def predict(
         check_suffix(path)
         refuse_existing([path], overwrite)
     estimator, opened = fitted_model(model, device), as_bags(bags)
-    if estimator.recipe_ and opened.recipe and not isinstance(bags, Bags):
-        estimator.recipe_.require_alike(opened.recipe, bags)
+    if estimator.recipe_ and opened.recipe:
+        name = "The set of bags" if isinstance(bags, Bags) else bags
+        estimator.recipe_.require_alike(opened.recipe, name)
+        if (wanted := estimator.recipe_.calendar) and (own := opened.recipe.calendar):
+            seasons = opened.table[["time", "first_slot", "last_slot"]].drop_duplicates()
+            for end, first, last in seasons.itertuples(index=False):
+                wanted.require(own.names[first : last + 1], f"{name}, in {end.year},")
     table = opened.table[["bag_id", "place", "time"]].assign(prediction=estimator.predict(opened))
     if path:
         with staged(path.parent, overwrite=overwrite) as scratch:
-            write_table(table, scratch / path.name, opened.table.get(["site_lon", "site_lat"]))
+            write_table(table, scratch / path.name, opened.table.get(["bag_lon", "bag_lat"]))
     return table

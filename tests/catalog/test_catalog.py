@@ -19,7 +19,11 @@ def catalog(tmp_path, monkeypatch):
 
 def test_the_shipped_catalog_is_sound():
     about = info(Path(__file__).parents[2] / "data_catalog.yaml")
-    assert {entry["driver"] for entry in about["sources"].values()} == {"modis_l1b", "geotiff"}
+    assert {entry["driver"] for entry in about["sources"].values()} == {
+        "modis_l1b",
+        "modis_land",
+        "geotiff",
+    }
 
 
 def test_the_one_source_with_files_is_used_and_two_need_a_choice(catalog, tmp_path):

@@ -123,12 +123,11 @@ def test_a_zipped_download_is_read(tmp_path):
     pd.testing.assert_frame_equal(read(tmp_path / "a.zip").readings, read(path).readings)
 
 
-def test_a_row_that_was_cut_off_is_counted_and_never_used(tmp_path):
+def test_a_file_that_ends_in_mid_row_is_refused(tmp_path):
     path = download(tmp_path, ["2020-02-01 10:00", "2020-02-01 11:00"], 0.1)
     path.write_text(path.read_text()[:-60])
-    left_out = Tally()
-    assert len(read(path, left_out).readings) == 1
-    assert left_out.as_dict() == {"reading": {"with no position": 1}}
+    with pytest.raises(InputError, match=f"{path.name} is cut off"):
+        read(path)
 
 
 @pytest.mark.parametrize(

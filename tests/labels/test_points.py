@@ -119,6 +119,9 @@ def test_other_formats(read, tmp_path, suffix):
         ("lon,lat,sown,cut,label\n1,2,2020-04-01,2020-09-01,3", '--time "sown"'),
         ("lon,lat,gas,label\n1,2,NO2,3\n1,2,O3,4", 'lines 2, 3, .*--where "gas=NO2"'),
         ("lon,lat,label\n", "No usable reading"),
+        ("lon,lat,Date Time (PST),label\n1,2,2020-01-01 10:30,3", "a local time"),
+        ("lon,lat,time,timezone,label\n1,2,2020-01-01 10:30,Asia/Tokyo,3", "a local time"),
+        ("lon,lat,date,time,label\n1,2,2020-01-01,noon,3", "time is 'noon'"),
     ],
 )
 def test_a_doubtful_table_gets_a_message_with_the_file_and_the_cause(read, text, message):
@@ -159,6 +162,29 @@ def test_utc_columns_are_preferred_to_local_ones(read):
     text = "Latitude,Longitude,Date Local,Time Local,Date GMT,Time GMT,Sample Measurement\n"
     readings = read(text + "34,-118,2020-01-01,20:00,2020-01-02,04:00,7").readings
     assert readings["start"].tolist() == [pd.Timestamp("2020-01-02 04:00")]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "start", "end"),
+    [
+        ("collected", "3/15/19", "2019-03-15", "2019-03-16"),
+        ("sampled", "03-Mar-2019", "2019-03-03", "2019-03-04"),
+        ("month", "2019-03", "2019-03-01", "2019-04-01"),
+        ("yr,mo,dy", "2019,3,15", "2019-03-15", "2019-03-16"),
+        ("year,doy", "2019,74", "2019-03-15", "2019-03-16"),
+        ("year,month,day,hour", "2019,3,15,7", "2019-03-15 07:00", "2019-03-15 07:00"),
+        ("date,time", "2019-03-15,0300", "2019-03-15 03:00", "2019-03-15 03:00"),
+        ("time,timezone", "2019-03-15 03:00,UTC", "2019-03-15 03:00", "2019-03-15 03:00"),
+    ],
+)
+def test_times_are_found_whatever_their_columns_are_called(read, columns, cells, start, end):
+    readings = read(f"lon,lat,{columns},pm\n1,2,{cells},3").readings
+    assert readings[["start", "end"]].iloc[0].tolist() == [pd.Timestamp(start), pd.Timestamp(end)]
+
+
+def test_24_00_ends_its_day(read):
+    readings = read("lon,lat,date,time,pm\n1,2,2019-03-15,23:00,3\n1,2,2019-03-15,24:00,4").readings
+    assert readings["start"][1] == pd.Timestamp("2019-03-16")
 
 
 def test_a_row_number_does_not_make_one_position_many_places(read):

@@ -26,6 +26,41 @@ def test_zero_is_data_unless_it_is_declared(tmp_path):
     assert bag_of(path, nodata=0)[0].mean() == 2
 
 
+@pytest.mark.parametrize("fill", [np.int16(-9999), np.int16(-32768), np.float32(-3.4e38)])
+def test_the_usual_fills_are_missing_where_none_is_declared(tmp_path, fill):
+    assert bag_of(write_tif(tmp_path / "a.tif", np.array([[fill, 3]], fill.dtype)))[0].tolist() == [
+        [3]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fourth", "bands", "pixels"), [([90, 0, 70], 4, 3), ([255, 0, 255], 3, 2)]
+)
+def test_a_fourth_band_is_transparency_only_if_it_looks_like_it(tmp_path, fourth, bands, pixels):
+    values = np.array([[[1, 2, 3]]] * 3 + [[fourth]], "u1")
+    assert bag_of(write_tif(tmp_path / "a.tif", values))[0].shape == (pixels, bands)
+
+
+def test_files_of_one_band_each_are_layers_of_one_image(tmp_path):
+    for satellite, day in (("LC08", "20191101"), ("LC09", "20191109")):
+        for layer, values in {"SR_B2": [2, 2], "SR_B4": [4, 4], "QA_PIXEL": [21824, 22280]}.items():
+            write_tif(
+                tmp_path / f"{satellite}_L2SP_041036_{day}_02_T1_{layer}.TIF",
+                np.array([values], "u2"),
+            )
+    bags = bag_of(tmp_path)
+    assert (bags.feature_names, bags.features.tolist()) == (["SR_B2", "SR_B4"], [[2, 4], [2, 4]])
+    assert bags.left_out.as_dict()["pixel"] == {"cloud": 2}
+
+
+@pytest.mark.parametrize("other", [{"step": 0.02}, {"west": 10.003}])
+def test_images_of_one_place_and_time_on_different_grids_are_not_pooled(tmp_path, other):
+    write_tif(tmp_path / "B02_2020-01-01.tif", np.ones((8, 8)))
+    write_tif(tmp_path / "B11_2020-01-01.tif", np.ones((8, 8)), **other)
+    with pytest.raises(InputError, match="one place at one time, on different grids"):
+        bag_of(tmp_path)
+
+
 def test_each_band_has_its_own_scale_applied_once(tmp_path):
     about = {"scales": (0.1, 0.01), "offsets": (0, 5), "descriptions": ("red", "nir")}
     bags = bag_of(write_tif(tmp_path / "a.tif", np.full((2, 1, 1), 100, "i2"), **about))
@@ -105,6 +140,8 @@ def test_a_bad_download_is_named(tmp_path, keep, cause):
         ("MYD04_3K.A2019305.mosaic.061.2019338221021", {}, "2019-11-01"),
         ("LC08_L2SP_041036_20191101_20200825_02_T1", {}, "2019-11-01"),
         ("copy_20240101", {"time": "2019-11-01T12:52:30-08:00"}, "2019-11-01T20:52:30"),
+        ("ndvi_2019-11-01_1000m", {}, "2019-11-01"),
+        ("s_20191101T205230", {"acquisition_date": "2019-11-01"}, "2019-11-01T20:52:30"),
         ("tile_12345678", {}, "NaT"),
     ],
 )

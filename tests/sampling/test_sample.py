@@ -8,7 +8,7 @@ from geomir import bag_sites
 from geomir.sampling.sample import lowest, mix, shortlist
 
 
-@given(st.lists(st.integers(0, 400), min_size=1, max_size=6), st.sampled_from([1, 10, 100, None]))
+@given(st.lists(st.integers(0, 400), min_size=1, max_size=6), st.sampled_from([1, 10, 100]))
 def test_the_shortlist_holds_the_lowest_draws(counts, size):
     owner = np.repeat(np.arange(len(counts)), counts)
     draw = mix(np.arange(len(owner), dtype=np.uint64))

@@ -19,8 +19,8 @@ def scattered(seed, sites):
     bags = Bags.from_arrays(np.ones((len(site), 1, 1)), site, site)
     seconds = np.repeat([0, 6000], sites) + rng.integers(20, size=len(site))
     table = bags.table.assign(
-        site_lon=(rng.uniform(179, 181, sites)[site] + 180) % 360 - 180,
-        site_lat=rng.uniform(60, 61, sites)[site],
+        bag_lon=(rng.uniform(179, 181, sites)[site] + 180) % 360 - 180,
+        bag_lat=rng.uniform(60, 61, sites)[site],
         time=np.datetime64("2020-01-01") + seconds.astype("m8[s]"),
     )
     recipe = Recipe(radius_m=20_000, pixels=1, min_pixels=1, seed=0)
@@ -30,11 +30,11 @@ def scattered(seed, sites):
 @given(st.integers(0, 999), st.integers(2, 12), st.integers(2, 7))
 def test_folds_hold_out_whole_places_and_drop_exactly_the_overlapping_bags(seed, sites, folds):
     bags = scattered(seed, sites)
-    lon, lat, time = (bags.table[name].to_numpy() for name in ("site_lon", "site_lat", "time"))
+    lon, lat, time = (bags.table[name].to_numpy() for name in ("bag_lon", "bag_lat", "time"))
     near = haversine_m(lon[:, None], lat[:, None], lon, lat) < 40_000
     touching = near & (np.abs(time[:, None] - time) < np.timedelta64(60, "s"))
     splits = list(Folds("place", folds, seed).split(bags))
-    assert len(splits) == min(folds, len(set(bags.places)))
+    assert len(splits) == min(folds, len(set(Folds().groups(bags))))
     assert sorted(np.concatenate([test for _, test in splits])) == list(range(len(bags)))
     for train, test in splits:
         assert not set(bags.places[train]) & set(bags.places[test])

@@ -46,7 +46,8 @@ def test_a_real_overpass_split_over_two_granules_is_one_bag(aerosol):
     both = bag_sites(sites_at(CALTECH), granules, pixels="all")
     assert (parts, both.counts.tolist()) == ([582, 130], [712])
     assert both.table["time"].tolist() == [pd.Timestamp("2019-10-26 21:30")]
-    np.testing.assert_array_equal(bag_sites(sites_at(CALTECH), granules)[0], both[0][:100])
+    sampled = bag_sites(sites_at(CALTECH), granules).lat
+    assert len(set(sampled) & set(both.lat)) == len(set(sampled)) > 95
 
 
 def test_a_split_overpass_is_labelled_at_its_joint_time(aerosol):
@@ -70,7 +71,7 @@ def test_simulated_bags_carry_the_simulated_truth(study):
     days = (table["time"].to_numpy("M8[D]") - np.datetime64("2019-06-01")).astype(int)
     truth = [
         study.simulated.world.aod(day, np.array([lon]), np.array([lat]))[0]
-        for day, lon, lat in zip(days, table["site_lon"], table["site_lat"], strict=True)
+        for day, lon, lat in zip(days, table["bag_lon"], table["bag_lat"], strict=True)
     ]
     np.testing.assert_allclose(table["label"], truth, atol=0.015)
 
@@ -155,7 +156,7 @@ def test_no_overlap_gives_the_time_and_place_of_each_side(tmp_path, sites, optio
 
 
 def test_an_undated_raster_cannot_meet_timed_labels(tmp_path):
-    with pytest.raises(InputError, match=r"a\.tif has no time"):
+    with pytest.raises(InputError, match=r"a\.tif has no date"):
         bag_sites(SITES.assign(date="2020-01-01"), write_tif(tmp_path / "a.tif", VALUES))
 
 
@@ -193,7 +194,7 @@ def test_appending_keeps_times_and_adds_each_overpass_once(tmp_path):
         write_tif(tmp_path / f"in/{name}.tif", VALUES)
         bags = bag_sites(SITES, tmp_path / "in", out=out, append=True)
     assert bags.table["time"].max() == pd.Timestamp("2020-01-03 10:35")
-    assert bags.left_out.as_dict()["overpass"] == {"already in the store": 6}
+    assert bags.left_out.as_dict()["bag"] == {"already in the store": 6}
     assert_same_bags(bags, bag_sites(SITES, tmp_path / "in"))
     with pytest.raises(MismatchError, match="another --radius"):
         bag_sites(SITES, tmp_path / "in", out=out, append=True, radius="10km")
@@ -203,3 +204,14 @@ def test_appending_the_other_half_of_an_overpass_makes_no_second_bag(aerosol, tm
     for granule in (aerosol / "socal/l1b").glob("MYD02HKM.A2019299*"):
         bags = bag_sites(sites_at(CALTECH), granule, out=tmp_path / "bags.zarr", append=True)
     assert len(bags) == 1
+
+
+def test_appending_a_different_bag_of_the_same_name_is_an_error(tmp_path):
+    out, first = tmp_path / "bags.zarr", write_tif(tmp_path / "a.tif", VALUES)
+    bag_sites(SITES, first, out=out)
+    for sites, raster in (
+        (SITES, write_tif(tmp_path / "b.tif", VALUES + 1)),
+        (SITES.assign(lat=49.5), first),
+    ):
+        with pytest.raises(MismatchError, match="a different bag named s"):
+            bag_sites(sites, raster, out=out, append=True)

@@ -1,6 +1,9 @@
 import json
 
+import pandas as pd
 import pytest
+
+import geomir
 
 
 @pytest.mark.parametrize(
@@ -34,3 +37,24 @@ def test_a_table_that_needs_an_option_is_still_described(cli, tmp_path):
     printed = cli("info", "a.csv").out
     assert "columns: lon, lat, pm, ozone" in printed
     assert '--label "pm"' in printed
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("counties/cb_2018_us_county_5m.zip", "key: GEOID"),
+        ("nass/polk_county_harvest_corn.csv", "CORN, GRAIN - ACRES HARVESTED: 78"),
+        ("formats/hdf", "masks: cloud, quality, shadow"),
+        ("ndvi", "scenes: 24"),
+    ],
+)
+def test_real_crop_files(cli, crops, name, words):
+    assert words in cli("info", crops / name).out
+
+
+def test_a_store_lists_what_it_left_out_by_name(cli, farm):
+    labels = pd.DataFrame({"GEOID": [99001, 46113], "yield": 1})
+    geomir.bag_zones(farm.zones, farm.folder / "unseen", labels=labels, out="bags.zarr")
+    printed = cli("info", "bags.zarr").out
+    assert "label with no zone: 46113" in printed
+    assert "99029, 99031" in printed

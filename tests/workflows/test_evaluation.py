@@ -7,6 +7,7 @@ from sklearn import metrics
 
 import geomir
 from geomir import Bags
+from geomir.bags import Recipe
 from geomir.errors import InputError
 from geomir.models import AttentionRegressor, MeanRegressor
 
@@ -27,6 +28,18 @@ def test_labels_that_only_identify_sites_show_no_skill_though_random_folds_flatt
     assert rmse["attention", "place"] > 0.95 * rmse["mean", "place"]
     assert rmse["attention", "random"] < 0.75 * rmse["mean", "random"]
     assert result.verdicts[0].startswith("On unseen places, no model beats the training mean")
+
+
+def test_a_plot_with_a_new_gps_fix_each_visit_is_still_one_place():
+    bags, rng = site_fingerprints(), np.random.default_rng(0)
+    table = bags.table.assign(
+        place=bags.table["bag_id"],
+        bag_lon=bags.places.astype(int) + rng.normal(0, 3e-5, len(bags)),
+        bag_lat=0.0,
+    )
+    recipe = Recipe(radius_m=500, pixels=5, min_pixels=1, seed=0)
+    rows = geomir.evaluate(replace(bags, table=table, recipe=recipe), "mean").predictions
+    assert rows.groupby("label")["fold"].nunique().tolist() == [1] * 20
 
 
 def test_nothing_of_a_test_fold_reaches_scaling_or_early_stopping():

@@ -6,19 +6,11 @@ import pytest
 import rasterio
 import rasterio.shutil
 import rasterio.warp
-from support import CALTECH, contents, haversine_m, sites_at, write_tif
+from support import CALTECH, BagMean, contents, haversine_m, sites_at, write_tif
 
 import geomir
 from geomir.errors import InputError, MismatchError, OutputError, UsageError
-from geomir.models import MeanRegressor
 from geomir.sampling import grid
-
-
-class BagMean(MeanRegressor):
-    """Shows what was in each cell's bag."""
-
-    def _predict(self, bags):
-        return np.array([bag[:, 0].mean() for bag in bags])
 
 
 def bag_mean_model(path, site, **options):
@@ -30,7 +22,7 @@ def test_a_cell_is_predicted_as_a_site_at_its_centre_would_be(study):
     cells = cells["prediction"].to_dataframe().reset_index().round({"x": 9, "y": 9})
     bags = geomir.bag_sites(cells[["x", "y"]], study.folder / "unseen")
     sites = bags.table.assign(expected=study.model.predict(bags))
-    both = cells.merge(sites, "outer", left_on=["x", "y"], right_on=["site_lon", "site_lat"])
+    both = cells.merge(sites, "outer", left_on=["x", "y"], right_on=["bag_lon", "bag_lat"])
     assert both["prediction"].count() > 40
     np.testing.assert_allclose(both["prediction"], both["expected"], rtol=1e-5)
 
@@ -148,3 +140,18 @@ def test_a_real_swath_maps_sea_as_dark_and_desert_as_bright(aerosol):
     assert green.sel(x=-118.8, y=33.6, method="nearest") < 0.08
     assert green.sel(x=-117.6, y=34.7, method="nearest") > 0.15
     assert green["time"] == pd.Timestamp("2019-11-01 20:52:30")
+
+
+def test_a_map_never_replaces_its_own_input(tmp_path):
+    path = write_tif(tmp_path / "a.tif", np.ones((40, 40)))
+    with pytest.raises(OutputError, match="one of the inputs"):
+        geomir.predict_map(bag_mean_model(path, (10.2, 49.8)), path, out=path, overwrite=True)
+
+
+def test_salience_over_a_swath_averages_an_equal_share(study, tmp_path):
+    geomir.predict_map(
+        study.model, study.folder / "unseen", salience=True, out=tmp_path / "map.tif"
+    )
+    weights = geomir.open_scene(tmp_path / "map_salience.tif")["salience"]
+    assert weights.count() > 3000
+    assert weights.mean() == pytest.approx(1, abs=0.15)

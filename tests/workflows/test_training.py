@@ -1,8 +1,10 @@
+import shutil
+
 import geopandas
 import numpy as np
 import pandas as pd
 import pytest
-from support import sites_at
+from support import sites_at, write_tif
 
 import geomir
 from geomir.errors import InputError, MismatchError
@@ -20,7 +22,7 @@ def test_predictions_read_back_in_each_format(study, tmp_path, suffix):
     late = pd.to_datetime(table["time"], utc=True).dt.tz_localize(None) - study.bags.table["time"]
     assert late.abs().max() < pd.Timedelta("1s")
     if "geometry" in table:
-        np.testing.assert_allclose(table.geometry.x, study.bags.table["site_lon"])
+        np.testing.assert_allclose(table.geometry.x, study.bags.table["bag_lon"])
 
 
 def test_unlabelled_sites_can_be_predicted_and_not_learned_from(study, tmp_path):
@@ -48,3 +50,26 @@ def test_bags_made_another_way_are_refused(study, options, cause):
     bags = geomir.bag_sites(sites_at((-93.5, 42)), study.folder / "unseen", **options)
     with pytest.raises(MismatchError, match=cause):
         geomir.predict(study.model, bags)
+
+
+def test_bags_read_with_another_scale_are_refused(tmp_path):
+    path, site = write_tif(tmp_path / "a.tif", np.ones((9, 9))), sites_at((10, 50))
+    model = geomir.train(geomir.bag_sites(site, path, scale=0.001), "mean")
+    with pytest.raises(MismatchError, match=r"--scale 0\.001"):
+        geomir.predict(model, geomir.bag_sites(site, path))
+
+
+def test_bags_of_which_only_some_had_a_cloud_mask_are_refused(study, tmp_path):
+    granules = shutil.copytree(study.folder / "granules", tmp_path / "granules")
+    min(granules.glob("MYD35*")).unlink()
+    with pytest.raises(MismatchError, match=r"screened for .*cloud"):
+        geomir.predict(study.model, geomir.bag_sites(sites_at((-93.5, 42)), granules))
+
+
+@pytest.mark.parametrize(("shift", "goes_negative"), [(0, False), (-0.1, True)])
+def test_predictions_go_negative_only_if_a_label_did(shift, goes_negative):
+    pixels = np.linspace(0, 1, 50).reshape(50, 1, 1)
+    model = geomir.train(
+        geomir.Bags.from_arrays(pixels, pixels.ravel() + shift), settings={"epochs": 9}
+    )
+    assert (model.predict([[[-0.3]]])[0] < 0) == goes_negative

@@ -11,7 +11,7 @@ from geomir import sphere
 from geomir.errors import InputError, MismatchError
 from geomir.readers import angles
 from geomir.readers.hdf4 import Hdf4File
-from geomir.readers.lazy import lazy_layers
+from geomir.readers.lazy import layers_by_pixel
 from geomir.readers.modis import cloud_mask, metadata, products
 from geomir.readers.modis.geolocation import EveryPoint, TiePoints
 from geomir.readers.scene import Scene, mask_attributes
@@ -51,7 +51,7 @@ def open_l1b(
     middle = start + np.timedelta64(products.GRANULE_S // 2, "s")
     times = metadata.scan_times(file, height, middle)
     angle_names = angles.NAMES if geolocation.has_angles else ("sza",)
-    layers = lazy_layers(
+    layers = layers_by_pixel(
         _Pixels(file, bands, geolocation, mod35, times),
         shape,
         dict.fromkeys([*bands, *angle_names], np.float32) | {"mask": np.uint8},
@@ -64,9 +64,9 @@ def open_l1b(
     for name in angle_names:
         layers[name].attrs = {"units": "degree"}
 
-    coords = lazy_layers(geolocation.position, shape, {"lon": float, "lat": float})
+    coords = layers_by_pixel(geolocation.position, shape, {"lon": float, "lat": float})
     if mod03 and isinstance(own, TiePoints):
-        rough = lazy_layers(own.position, shape, {"lon": float, "lat": float})
+        rough = layers_by_pixel(own.position, shape, {"lon": float, "lat": float})
         coords |= {"tie_lon": rough["lon"], "tie_lat": rough["lat"]}
     coords["mask"] = layers.pop("mask")
     coords["mask"].attrs = mask_attributes(cloud_mask.MEANINGS if mod35 else cloud_mask.WITHOUT)

@@ -1,15 +1,11 @@
-"""The parts of the demo that come before and after the public commands."""
+"""The aerosol demo."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from geomir import catalog
 from geomir.bags import Bags, Reading, Tally
-from geomir.errors import OutputError
-from geomir.files import refuse_existing, staged
 from geomir.models.attention import AttentionRegressor
 from geomir.models.saving import load_model
 from geomir.outputs.backdrop import imagery_under
@@ -18,8 +14,9 @@ from geomir.readers import find_sources, open_scene
 from geomir.simulate.aerosol import FIRST_DAY, Study
 from geomir.simulate.world import World
 from geomir.store import open_bags
+from geomir.workflows.demos import MAP, PICTURE
 
-BAGS, MODEL, MAP, PICTURE = "aod.zarr", "aod.safetensors", "map.tif", "truth.png"
+BAGS, MODEL = "aod.zarr", "aod.safetensors"
 COMMANDS = (
     f"bag --sites aeronet --out {BAGS}",
     f"evaluate {BAGS} --out evaluation",
@@ -27,7 +24,6 @@ COMMANDS = (
     f"map {MODEL} unseen --resolution 5km --out {MAP}",
 )
 
-_MARKER = "SIMULATED.txt"
 _CATALOG = """\
 simulated_modis:
   driver: modis_l1b
@@ -38,29 +34,16 @@ simulated_modis:
 _VISIBLE_CLOUD = 0.02
 
 
-@contextmanager
-def demo_folder(folder: Path, *, overwrite: bool) -> Iterator[Path]:
-    """Yield a scratch folder for a demo. All that it can replace is an earlier demo."""
-    if folder.exists() and any(folder.iterdir()):
-        if not (folder / _MARKER).exists():
-            raise OutputError(f"{folder} holds files that are not a demo's. Choose another --out.")
-        refuse_existing([folder], overwrite)
-    with staged(folder.absolute(), overwrite=overwrite) as scratch:
-        yield scratch
-
-
 def simulate(folder: Path, seed: int = 0) -> Study:
     study = Study(World(seed=seed))
     study.write(folder)
     (folder / catalog.FILE_NAME).write_text(_CATALOG)
-    (folder / _MARKER).write_text("geomir demo simulated all the data here. None was measured.\n")
     return study
 
 
 def compare_with_truth(folder: Path, study: Study) -> list[str]:
     """Draw the truth beside the map, and say how near it came and what the model looked at."""
     layers = open_scene(folder / MAP).load()
-    layers.attrs["cell_size"] = float(layers["x"][1] - layers["x"][0])
     prediction = layers["prediction"].values
     truth = study.world.aod(study.unseen_day, *np.meshgrid(layers["x"], layers["y"]))
     truth[np.isnan(prediction)] = np.nan

@@ -1,0 +1,43 @@
+"""NetCDF files and Zarr stores, through xarray."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from geomir.bags import Reading, Tally
+from geomir.errors import InputError
+from geomir.readers import filenames
+from geomir.readers.arrays import array_sources
+from geomir.readers.dates import raster_time
+from geomir.readers.source import Source
+
+SUFFIXES = (".nc", ".nc4", ".netcdf", ".zarr")
+
+
+def find_sources(paths: Sequence[Path], reading: Reading, left_out: Tally) -> list[Source]:
+    sources = []
+    for path in paths:
+        cube, product = _open(path), filenames.product_of(path)
+        if "geomir_format" in cube.attrs:
+            left_out.add_named("file", "holding bags", [path.name])
+            continue
+        fallback = raster_time(path, {}, reading.time_pattern)
+        sources += array_sources(cube, str(path), reading, fallback, product)
+    return sources
+
+
+def _open(path: Path) -> xr.Dataset:
+    """Open lazily, and unscaled, so that --scale and --nodata replace the file's own."""
+    how: dict[str, Any] = (
+        {"engine": "zarr", "consolidated": False} if path.is_dir() else {"engine": "netcdf4"}
+    )
+    try:
+        cube = xr.open_dataset(
+            path, mask_and_scale=False, decode_timedelta=False, cache=False, **how
+        )
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{path} cannot be read ({cause}). Download or save it again.") from error
+    return cube

@@ -1,0 +1,102 @@
+"""Sorting dated rasters into seasons, and each season's into slots."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from geomir.bags import Recipe, Tally
+from geomir.errors import InputError, MismatchError, listing
+from geomir.readers.indices import offered
+from geomir.readers.scene import masks_of
+from geomir.readers.source import Source
+from geomir.sampling.grid import Grid
+from geomir.sampling.mosaic import Tile, as_tile, extent
+
+
+@dataclass(frozen=True)
+class Stack:
+    """One season's rasters."""
+
+    year: int | None
+    """The year in which it ends, unless the rasters have no dates."""
+    slots: Sequence[Sequence[Tile]]
+
+    @property
+    def tiles(self) -> list[Tile]:
+        return [tile for slot in self.slots for tile in slot]
+
+    @property
+    def filled(self) -> list[int]:
+        return [number for number, slot in enumerate(self.slots) if slot]
+
+    def region(self) -> shapely.Geometry:
+        """Give the ground that some date covers, in columns and rows."""
+        spans = {(tile.grid.cols, tile.grid.rows) for tile in self.tiles}
+        return shapely.union_all([shapely.box(x.start, y.start, x.stop, y.stop) for x, y in spans])
+
+
+def times_of(sources: Sequence[Source]) -> np.ndarray | None:
+    """Give the sources' times, or None if none has one."""
+    times = np.array([source.time for source in sources], "datetime64[ms]")
+    if np.isnat(times).all():
+        return None
+    exact = [not (np.isnat(source.time) or source.coarse) for source in sources]
+    if odd := [s.name for s in sources if np.isnat(s.time) or (s.coarse and any(exact))]:
+        raise InputError(
+            f"{listing(odd, 3)} has no date in its tags or its name, as the other rasters do. "
+            "Leave it out, or put a date like 2019-11-30 in its name. A crop mask goes with --mask."
+        )
+    return times
+
+
+def stacks(sources: Sequence[Source], recipe: Recipe, left_out: Tally) -> tuple[Grid, list[Stack]]:
+    """Open the sources that fill a slot of the recipe's calendar. Give their grid and seasons."""
+    times, calendar = times_of(sources), recipe.calendar
+    if (times is None) != (calendar is None):
+        having = ("no dates", "dates")[:: 1 if calendar else -1]
+        raise MismatchError("The rasters have {}, and those of the model had {}.".format(*having))
+    if len(series := dict.fromkeys(source.series for source in sources)) > 1:
+        raise InputError(
+            f"The rasters hold {len(series)} different images of one time and place "
+            f"({listing(filter(None, series))}), and bags are made from one product. "
+            "Name the files of one."
+        )
+    places: list[tuple[int | None, int]] = [(None, 0)] * len(sources)
+    if calendar and times is not None:
+        places = list(zip(*(part.tolist() for part in calendar.place(times)), strict=True))
+    size = len(calendar.slots) if calendar else 1
+    years: dict[int | None, list[list[Tile]]] = defaultdict(lambda: [[] for _ in range(size)])
+    tiles: list[Tile] = []
+    for source, (year, slot) in zip(sources, places, strict=True):
+        left_out.add("raster", "on no date of the season", slot < 0)
+        if slot >= 0:
+            tiles.append(as_tile(source.open(), tiles[0] if tiles else None))
+            years[year][slot].append(tiles[-1])
+    if not tiles:
+        assert calendar
+        raise MismatchError(f"No raster is of the model's dates: {listing(calendar.names)}.")
+    found = [Stack(year, slots) for year, slots in sorted(years.items(), key=lambda y: y[0] or 0)]
+    _check_layers(tiles, recipe)
+    return extent(tiles), found
+
+
+def masks_in(tiles: Sequence[Tile]) -> tuple[str, ...]:
+    return tuple(sorted({mask for tile in tiles for mask in masks_of(tile.scene)}))
+
+
+def _check_layers(tiles: Sequence[Tile], recipe: Recipe) -> None:
+    """A date may lack a band, which is a gap. It may not lack the mask that other dates have."""
+    bands = {band.name: band for tile in tiles for band in offered(tile.scene)}
+    recipe.require_features(list(bands.values()), tiles[0].name)
+    masks = masks_in(tiles)
+    for tile in tiles:
+        own = [band for band in recipe.features if band.name in tile.bands]
+        recipe.model_copy(update={"features": own}).require_features(offered(tile.scene), tile.name)
+        if own and (lacking := set(masks) - set(masks_of(tile.scene))):
+            raise MismatchError(
+                f"{tile.name} lacks the quality layer that screens other dates for "
+                f"{listing(sorted(lacking))}. Download that layer, or leave the date out."
+            )

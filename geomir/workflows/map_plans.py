@@ -1,0 +1,221 @@
+"""Laying out maps: which grid each has, and which bags are predicted for it."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pyproj
+
+from geomir.bags import Bags, Recipe, Tally
+from geomir.bags.recipe import CROP_MASK
+from geomir.errors import InputError, MismatchError, listing
+from geomir.labels.sites import period_text
+from geomir.labels.zones import Zones
+from geomir.progress import track
+from geomir.readers.indices import offered
+from geomir.readers.scene import crs_of, masks_of, outline
+from geomir.readers.source import Source, overpasses
+from geomir.sampling.around import gather_around
+from geomir.sampling.crop_mask import CropMasks
+from geomir.sampling.engine import in_parallel
+from geomir.sampling.grid import Grid, natural_crs
+from geomir.sampling.haul import Haul, too_few
+from geomir.sampling.sample import position_keys
+from geomir.sampling.scanlines import Outlines
+from geomir.sampling.seasons import Stack, masks_in, stacks
+from geomir.sampling.sites import stamp
+from geomir.sampling.within import Gatherer
+from geomir.sampling.zones import ZoneSampler, near, squares
+from geomir.workflows.rasters import note_missing_cloud_masks
+
+_CELLS_ACROSS_A_ZONE = 20
+_MOST_CELLS_ACROSS = 4000
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a user asked of a map."""
+
+    recipe: Recipe
+    crs: pyproj.CRS | None
+    cell_m: float | None
+    composite: bool
+    pixels_per_bag: float
+    left_out: Tally
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One map. Its bags say in ``owner`` which cell or zone they are of."""
+
+    grid: Grid
+    cell_m: float
+    time: np.datetime64
+    names: tuple[str, ...]
+    """What tells its files from other maps', the more needed first."""
+    period: str
+    bags: Callable[[Recipe, Tally], Iterator[Bags]]
+    backdrop: Sequence[Source]
+    pixels: Grid | None = None
+    """The rasters' own grid, if they share one."""
+    zones: Zones | None = None
+
+
+def of_overpasses(sources: Sequence[Source], request: Request) -> list[Plan]:
+    """Plan for a model of sites. Every source is checked before any work is done."""
+    recipe, outlines, own_crs, masks = request.recipe, {}, set(), {}
+    for source in sources:
+        scene = source.open()
+        recipe.require_features(offered(scene), source.name)
+        recipe.require_masks(masks_of(scene), source.name)
+        if len((places := outline(scene))[0]):
+            outlines[id(source)] = np.array(places)
+        own_crs.add(crs_of(scene))
+        masks[source.name] = masks_of(scene)
+    note_missing_cloud_masks(masks)
+    request.left_out.add("raster", "with no geolocation", len(sources) - len(outlines))
+    if not outlines:
+        raise InputError(f"{listing(s.name for s in sources)} has no pixel with a place on Earth.")
+    crs = request.crs or natural_crs(own_crs, np.hstack(list(outlines.values()))[1])
+    cell_m = request.cell_m or recipe.radius_m / 2
+    passes = list(overpasses([source for source in sources if id(source) in outlines]))
+    plans = []
+    for group in [passes] if request.composite else [[overpass] for overpass in passes]:
+        own = [source for overpass in group for source in overpass]
+        lon, lat = np.hstack([outlines[id(source)] for source in own])
+        grid = Grid.covering(lon, lat, crs, cell_m)
+        ends = np.array([[s.time, s.time + s.duration] for s in own], "datetime64[ms]")
+        time = ends.min() + (ends.max() - ends.min()) / 2
+        names = stamp(time), re.sub(r"[^\w.-]", "-", own[0].series)
+        averaged = f"mean of {len(group)} overpasses, " * (len(group) > 1)
+        period = "" if np.isnat(time) else averaged + period_text(ends)
+        bags = partial(_around_cells, grid, group, request)
+        plans.append(Plan(grid, cell_m, time, names, period, bags, group[0]))
+    return sorted(plans, key=lambda plan: str(plan.time))
+
+
+def of_seasons(
+    sources: Sequence[Source], zones: Zones | None, masks: CropMasks | None, request: Request
+) -> list[Plan]:
+    """Plan for a model of zones: a prediction for each zone, or else for a window at each cell."""
+    recipe, left_out = request.recipe, request.left_out
+    pixels, seasons = stacks(sources, recipe, left_out)
+    tiles = [tile for stack in seasons for tile in stack.tiles]
+    recipe.require_masks(masks_in(tiles) + (CROP_MASK,) * bool(masks), tiles[0].name)
+    seasons = _whole(seasons, recipe, left_out)
+    lon, lat = np.hstack([outline(scene) for scene in {t.grid: t.scene for t in tiles}.values()])
+    crs = request.crs or natural_crs({pixels.crs}, lat)
+    cell_m = request.cell_m or recipe.radius_m
+    if zones is not None:
+        sampler = ZoneSampler(zones, pixels, recipe, masks, left_out)
+        lon, lat = sampler.outline()
+        if not len(lon):
+            raise MismatchError(f"No zone lies on {tiles[0].name}. Check --zones and its CRS.")
+        wide = Grid.covering(lon, lat, crs, 1e4)
+        finest = max(wide.shape) * 1e4 / _MOST_CELLS_ACROSS if max(wide.shape) > 3 else 0
+        usual = sampler.typical_side_m(zones.names[sampler.reached]) / _CELLS_ACROSS_A_ZONE
+        cell_m = request.cell_m or float(f"{max(usual, finest):.1g}")
+    grid, plans = Grid.covering(lon, lat, crs, cell_m), []
+    for group in [seasons] if request.composite else [[stack] for stack in seasons]:
+        years = [str(stack.year) for stack in group if stack.year]
+        last = group[-1].year
+        time = (
+            recipe.calendar.season.end_in(last)
+            if recipe.calendar and last
+            else np.datetime64("NaT", "ms")
+        )
+        if zones is None:
+            bags = partial(_within_windows, grid, pixels, group, masks, request)
+        else:
+            bags = partial(_within_zones, sampler, group)
+        middle = group[0].slots[group[0].filled[len(group[0].filled) // 2]]
+        backdrop = [
+            source for source in sources if any(source.open() is tile.scene for tile in middle)
+        ]
+        period = "mean of " * (len(years) > 1) + listing(years)
+        plans.append(
+            Plan(grid, cell_m, time, tuple(years[-1:]), period, bags, backdrop, pixels, zones)
+        )
+    return plans
+
+
+def _whole(seasons: Sequence[Stack], recipe: Recipe, left_out: Tally) -> list[Stack]:
+    """Keep the seasons that have the model's dates. A year of rasters holds parts of two others."""
+    if not (calendar := recipe.calendar):
+        return list(seasons)
+    present = {stack.year: [calendar.names[slot] for slot in stack.filled] for stack in seasons}
+    whole = [stack for stack in seasons if not calendar.shortfall(present[stack.year])]
+    if not whole:
+        fullest = max(present, key=lambda year: len(present[year]))
+        calendar.require(present[fullest], f"The season of {fullest}")
+    for year, names in present.items():
+        if shortfall := calendar.shortfall(names):
+            left_out.add("season", f"that {shortfall}: {year}")
+    return whole
+
+
+def _around_cells(
+    grid: Grid,
+    passes: Sequence[Sequence[Source]],
+    request: Request,
+    recipe: Recipe,
+    left_out: Tally,
+) -> Iterator[Bags]:
+    blocks = sum(1 for _ in grid.blocks(request.pixels_per_bag))
+    tasks = (
+        (grid, cells, overpass, recipe)
+        for cells in grid.blocks(request.pixels_per_bag)
+        for overpass in passes
+    )
+    for haul in track(
+        in_parallel(_cell_haul, tasks, per_worker=1), "Mapping", blocks * len(passes)
+    ):
+        yield _counted(haul, recipe, left_out)
+
+
+def _cell_haul(grid: Grid, cells: np.ndarray, sources: Sequence[Source], recipe: Recipe) -> Haul:
+    lon, lat = grid.positions(cells)
+    real = ~np.isnan(lon)
+    hauls = [gather_around(s.open(), lon[real], lat[real], cells[real], recipe) for s in sources]
+    return Haul.merge(hauls, recipe)
+
+
+def _within_windows(
+    grid: Grid,
+    pixels: Grid,
+    seasons: Sequence[Stack],
+    masks: CropMasks | None,
+    request: Request,
+    recipe: Recipe,
+    left_out: Tally,
+) -> Iterator[Bags]:
+    blocks = list(grid.blocks(request.pixels_per_bag))
+    for cells, stack in track(product(blocks, seasons), "Mapping", len(blocks) * len(seasons)):
+        lon, lat = grid.positions(cells)
+        windows = squares(np.nan_to_num(lon), np.nan_to_num(lat), recipe.radius_m)[~np.isnan(lon)]
+        runs, _ = Outlines.of(near(windows, pixels), pixels, len(cells)).runs(pixels)
+        keys = position_keys(lon, lat, recipe.seed % 2**32 * 10_000 + (stack.year or 0))
+        gatherer = Gatherer(pixels, stack, recipe, masks.in_year(stack.year) if masks else ())
+        for haul in gatherer.hauls(runs, keys):
+            bags = _counted(haul, recipe, left_out)
+            yield replace(bags, table=bags.table.assign(owner=cells[bags.table["owner"]]))
+
+
+def _within_zones(
+    sampler: ZoneSampler, seasons: Sequence[Stack], recipe: Recipe, left_out: Tally
+) -> Iterator[Bags]:
+    names = pd.Index(sampler.zones.names)
+    if left_out is not sampler.left_out:
+        sampler = replace(sampler, recipe=recipe, left_out=left_out, quiet=True)
+    for bags in sampler.bags(seasons):
+        yield replace(bags, table=bags.table.assign(owner=names.get_indexer(bags.table["zone"])))
+
+
+def _counted(haul: Haul, recipe: Recipe, left_out: Tally) -> Bags:
+    bags = haul.bags(recipe)
+    left_out.add("cell", too_few(recipe), len(haul.census) - len(bags))
+    return bags

@@ -1,0 +1,136 @@
+"""From sites and rasters to bags."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from geomir import sphere, units
+from geomir.bags import Bags, Reading, Recipe, Tally
+from geomir.errors import InputError, MismatchError, counted
+from geomir.files import PathLike
+from geomir.labels import Columns, SiteTables, read_sites
+from geomir.readers import Rasters
+from geomir.readers.scene import features_of
+from geomir.readers.source import Source
+from geomir.sampling.sites import SiteSampler
+from geomir.workflows import bagging
+from geomir.workflows.rasters import choose_rasters, coverage, note_missing_cloud_masks, outline_of
+
+log = logging.getLogger("geomir")
+
+
+def bag_sites(
+    sites: SiteTables,
+    rasters: Rasters | None = None,
+    *,
+    label: str | None = None,
+    radius: str | float = "20km",
+    window: str | timedelta = "30min",
+    min_readings: int | None = None,
+    pixels: int | str = 100,
+    min_pixels: int = 10,
+    place: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    time: str | Sequence[str] | None = None,
+    labels_crs: str | None = None,
+    source: str | None = None,
+    bands: str | Sequence[str] | None = None,
+    nodata: float | None = None,
+    scale: float | None = None,
+    offset: float | None = None,
+    raster_crs: str | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    append: bool = False,
+    overwrite: bool = False,
+) -> Bags:
+    """Make one bag for each overpass of each site: the pixels around it, and its label then.
+
+    `sites` are AERONET files or tables of points, and `rasters` are MODIS granules, GeoTIFFs or
+    xarray objects. With no rasters, ``data_catalog.yaml`` names them. Bags stream into a Zarr store
+    at `out`, or else stay in memory. Their ``left_out`` counts all that was not used, and why.
+
+    The other arguments are the options of ``geomir bag``.
+    """
+    recipe = Recipe.from_options(
+        radius_m=units.metres(radius, "--radius"),
+        window_s=units.seconds(window, "--window"),
+        pixels=bagging.sample_size(pixels),
+        min_pixels=min_pixels,
+        min_readings=1 if min_readings is None else min_readings,
+        seed=seed,
+    )
+    options = Reading.from_options(nodata=nodata, scale=scale, offset=offset, crs=raster_crs)
+    destination, left_out = bagging.Destination.of(out, append=append, overwrite=overwrite), Tally()
+
+    columns = Columns(label, x, y, time, place, labels_crs, bagging.conditions(where))
+    labels = read_sites(sites, columns, left_out)
+    sources, reading, listed = choose_rasters(rasters, source, options, left_out)
+    first, bands = sources[0].open(), bands or listed
+    bagging.note_unused_quality(first)
+    if labels.label and not labels.timed and len({str(own.time) for own in sources}) > 1:
+        log.warning("No column of times was found, so each label goes with every raster.")
+    known = {
+        "features": bagging.chosen_bands([first], bands) if bands else features_of(first),
+        "reading": reading,
+        "label": labels.label,
+        "min_readings": min_readings or labels.min_readings,
+    }
+    recipe = recipe.model_copy(update=known)
+    sampler = SiteSampler(labels, recipe, left_out, all_bands=not bands)
+
+    def finished() -> Recipe:
+        """Record the masks that every bag has had."""
+        note_missing_cloud_masks(sampler.masks)
+        some, *others = sampler.masks.values()
+        shared = tuple(mask for mask in some if all(mask in own for own in others))
+        return recipe.model_copy(update={"masks": shared})
+
+    granule = max(own.duration for own in sources)
+    return destination.receive(_at_least_one(sampler, sources), recipe, finished, left_out, granule)
+
+
+def _at_least_one(sampler: SiteSampler, sources: Sequence[Source]) -> Iterator[Bags]:
+    empty = True
+    for bags in sampler.bags(sources):
+        empty = False
+        yield bags
+    if empty:
+        raise _no_overlap(sampler, sources)
+
+
+def _no_overlap(sampler: SiteSampler, sources: Sequence[Source]) -> InputError:
+    sites = sampler.sites
+    lon, lat = outline_of(sources, side=12)
+    if sampler.masks or "pixel" in sampler.left_out.as_dict():
+        remedy = "Lower --min-pixels, widen --radius, or use clearer rasters."
+    elif sampler.seen:
+        remedy = "Check that the times are in UTC, widen --window, or use rasters of those dates."
+    elif _any_inside(sites.lon, sites.lat, lon, lat):
+        remedy = "The pixels may be too far apart for this --radius. Widen it."
+    elif _any_inside(sites.lat, sites.lon, lon, lat):
+        remedy = "Longitude and latitude look swapped. Name their columns with --x and --y."
+    else:
+        remedy = "Use rasters that cover the sites, or check --labels-crs."
+    lines = [
+        "The labels and the rasters make no bag.",
+        f"  {counted(len(sites), 'site')}: {sites.coverage()}",
+        f"  {counted(len(sources), 'raster')}: {coverage(sources, lon, lat)}",
+        *sampler.left_out.lines(),
+        remedy,
+    ]
+    return MismatchError("\n".join(lines))
+
+
+def _any_inside(
+    lon: np.ndarray, lat: np.ndarray, area_lon: np.ndarray, area_lat: np.ndarray
+) -> bool:
+    if not len(area_lon):
+        return False
+    west, south, east, north = sphere.bounds(area_lon, area_lat)
+    return bool((((lon - west) % 360 <= east - west) & (south <= lat) & (lat <= north)).any())
