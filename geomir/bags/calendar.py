@@ -5,8 +5,9 @@ product its date; leap years move each against the other, so a calendar runs on 
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import date, timedelta
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -29,12 +30,16 @@ class Season(NamedTuple):
     last: int = YEAR - 1
 
     @classmethod
-    def parse(cls, typed: str | None) -> "Season":
+    def parse(cls, typed: str | Sequence[str] | None) -> "Season":
         if typed is None:
             return cls()
         try:
-            first, last = (map(int, re.split("[-/]", end)) for end in typed.split(":"))
-            return cls(*((date(2001, *end) - _PLAIN_YEAR).days for end in (first, last)))
+            ends = typed.split(":") if isinstance(typed, str) else typed
+            dates = np.array(
+                [date(2000, *map(int, re.split("[-/]", end))) for end in ends], "M8[D]"
+            )
+            first, last = _days(dates, "date")[1].tolist()
+            return cls(first, last)
         except (TypeError, ValueError):
             raise UsageError(
                 f"--season {typed} is not a season. Write its first and last day, month first, "
@@ -62,24 +67,18 @@ class Calendar(Record):
     def fit(cls, times: np.ndarray, season: Season) -> "Calendar | None":
         """Find the slots of some dates, or None if none of them is in the season."""
         days = np.unique(times.astype("datetime64[D]"))
-        by_day, by_date = (len(np.unique(_days(days, clock)[1])) for clock in ("day", "date"))
-        of_month = set(((days - days.astype("datetime64[M]")).astype(int) + 1).tolist())
-        monthly = of_month <= _USUAL_DAYS_OF_MONTH or len(of_month) == 1 < by_date
-        clock: Clock = "date" if by_date < by_day or (monthly and by_date == by_day) else "day"
+        clock = _clock_of(days)
         years, offsets, inside = _in_season(days, clock, season)
         if not inside.any():
             return None
         years, offsets = years[inside], offsets[inside]
-        slots = np.unique(offsets)
-        regular = monthly or np.gcd.reduce(np.diff(slots), initial=0) >= 4
-        if regular or len(slots) <= 1.5 * np.bincount(years).max():
-            step = np.diff(slots).min(initial=_LONGEST_STEP)
-        else:
-            # Dates that differ from year to year share bins as wide as their usual gap.
-            gaps = np.diff(offsets)[np.diff(years) == 0]
-            step = int(min(np.median(gaps) if len(gaps) else _LONGEST_STEP, _LONGEST_STEP)) | 1
-            slots = np.unique((offsets - slots[0]) // step) * step + slots[0] + step // 2
-        return cls(season=season, clock=clock, slots=tuple(slots.tolist()), reach=step / 2)
+        groups = [[offset] for offset in np.unique(offsets).tolist()]
+        if clock == "day" and not _are_composites(days):
+            groups = _paired_across_years(years, offsets)
+        slots = [(group[0] + group[-1]) // 2 for group in groups]
+        widest = max(group[-1] - slot for group, slot in zip(groups, slots, strict=True))
+        reach = max(np.diff(slots).min(initial=_LONGEST_STEP) / 2, widest + 0.5)
+        return cls(season=season, clock=clock, slots=tuple(slots), reach=reach)
 
     @property
     def names(self) -> list[str]:
@@ -92,28 +91,65 @@ class Calendar(Record):
         apart = np.abs(offsets[:, None] - np.array(self.slots))
         return years, np.where(inside & (apart.min(axis=1) < self.reach), apart.argmin(axis=1), -1)
 
+    def is_whole(self, has: np.ndarray) -> np.ndarray:
+        """Tell from the slots that it `has`, along the last axis, if a season has only gaps."""
+        slots = len(self.slots)
+        ends = 1 + max(slots // 10, slots >= 4)
+        return has[..., :ends].any(-1) & has[..., -ends:].any(-1) & (has.mean(-1) >= 0.5)
+
     def shortfall(self, present: Collection[str]) -> str:
-        """Say how a season with only these slots falls short, or nothing if it has only gaps."""
+        """Say how a season with only these slots falls short, or nothing if it is whole."""
         has = np.isin(self.names, list(present))
-        spare = len(has) // 10
-        if has[: spare + 1].any() and has[-spare - 1 :].any() and has.mean() >= 0.5:
+        if self.is_whole(has):
             return ""
         lacking = np.array(self.names)[~has]
-        return f"lacks {len(lacking)} of the model's {len(has)} dates ({listing(lacking, 4)})"
+        return f"lacks {len(lacking)} of {len(has)} dates ({listing(lacking, 4)})"
 
     def require(self, present: Collection[str], holder: object) -> None:
         if shortfall := self.shortfall(present):
             raise MismatchError(
-                f"{holder} {shortfall}. To forecast from part of a season, train a model on the "
-                "same part, with geomir bag --season."
+                f"{holder} {shortfall}. A model needs the whole of its season: for part of "
+                "one, make its bags with --season."
             )
+
+
+def _clock_of(days: np.ndarray) -> Clock:
+    """Go by the date for products that come once, twice or three times a month."""
+    months = days.astype("datetime64[M]")
+    of_month = set(((days - months).astype(int) + 1).tolist())
+    at_month_ends = ((days + np.timedelta64(1, "D")).astype("datetime64[M]") != months).all()
+    on_one_date = len(of_month) == 1 and len(days) > 2
+    return "date" if of_month <= _USUAL_DAYS_OF_MONTH or at_month_ends or on_one_date else "day"
+
+
+def _are_composites(days: np.ndarray) -> bool:
+    """Tell whether these are starts of 8-day periods, which begin anew each 1 January."""
+    return not ((days - days.astype("datetime64[Y]")).astype(int) % 8).any()
+
+
+def _paired_across_years(years: np.ndarray, offsets: np.ndarray) -> list[list[int]]:
+    """Group the nearest dates of different years, into spans shorter than the usual gap."""
+    gaps = np.diff(offsets)[np.diff(years) == 0]
+    limit = min(np.median(gaps), _LONGEST_STEP) if len(gaps) else _LONGEST_STEP
+    groups = [([day], set(years[offsets == day])) for day in np.unique(offsets).tolist()]
+    while True:
+        spans = [
+            (later[-1] - earlier[0], number)
+            for number, ((earlier, some), (later, others)) in enumerate(pairwise(groups))
+            if not some & others and later[-1] - earlier[0] < limit
+        ]
+        if not spans:
+            return [days for days, _ in groups]
+        number = min(spans)[1]
+        (earlier, some), (later, others) = groups[number : number + 2]
+        groups[number : number + 2] = [(earlier + later, some | others)]
 
 
 def _days(days: np.ndarray, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
     """Give each date's year, and its day of a 365-day year by the clock."""
     starts = days.astype("datetime64[Y]")
     day = (days - starts).astype(int)
-    leap = ((starts + 1).astype("datetime64[D]") - starts).astype(int) > YEAR
+    leap = (starts + np.timedelta64(YEAR, "D")).astype("datetime64[Y]") == starts
     day -= leap & (day >= (59 if clock == "date" else YEAR))
     return starts.astype(int) + 1970, day
 

@@ -139,6 +139,14 @@ class Bags:
         for first, last in zip(firsts, [*firsts[1:], len(self)], strict=False):
             yield self[first:last]
 
+    def magnitudes(self) -> dict[str, float]:
+        """Give the size that each band's values mostly stay under, from a few thousand pixels."""
+        pixels = np.abs(self.features[:: self.features.shape[0] // 5000 + 1])
+        bands = np.array([name.rpartition("@")[0] or name for name in self.feature_names])
+        values = {str(band): pixels[:, bands == band] for band in dict.fromkeys(bands)}
+        known = {band: own[~np.isnan(own)] for band, own in values.items()}
+        return {band: float(np.quantile(own, 0.95)) for band, own in known.items() if len(own)}
+
     def summary(self) -> str:
         pixels, features = self.features.shape
         sizes = {"bag": len(self), "pixel": pixels, "feature": features}

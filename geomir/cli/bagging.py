@@ -12,7 +12,7 @@ from geomir.cli.printing import summary
 from geomir.errors import UsageError, listing
 
 _ONLY_FOR = {
-    "sites": ("radius", "window", "min_readings", "x", "y", "time"),
+    "sites": ("radius", "window", "min_readings", "x", "y"),
     "zones": ("labels", "key", "season", "mask", "mask_values", "mask_share"),
 }
 
@@ -42,7 +42,7 @@ def bag(
     y: Annotated[str | None, option("COL", "Sites: the column of latitude or northing.")] = None,
     time: Annotated[
         str | None,
-        option("COL[,COL]", "Sites: the column of times, those of date and clock, or none."),
+        option("COL[,COL]", "The column of times or years, those of date and clock, or none."),
     ] = None,
     labels: Annotated[
         list[str] | None, option("FILE", "Zones: a NASS download, or a table with their key.")

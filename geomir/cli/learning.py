@@ -35,7 +35,7 @@ def evaluate(
     result = geomir.evaluate(
         bags,
         model or list(models.MODELS),
-        settings=shared.pairs(settings, "--set"),
+        settings=shared.settings_of(settings),
         cv=cv,
         folds=folds,
         repeats=repeats,
@@ -65,7 +65,7 @@ def train(
     fitted = geomir.train(
         bags,
         model,
-        settings=shared.pairs(settings, "--set"),
+        settings=shared.settings_of(settings),
         seed=seed,
         device=device,
         out=out,

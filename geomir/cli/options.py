@@ -14,16 +14,19 @@ def option(metavar: str, text: str, **more: Any) -> Any:
     return typer.Option(metavar=metavar, help=text, **more)
 
 
-def pairs(typed: Sequence[str] | None, name: str) -> dict[str, str]:
+def pairs(typed: Sequence[str] | None, name: str) -> dict[str, list[str]]:
     """Read repeated ``KEY=VALUE`` options."""
-    found: dict[str, str] = {}
+    found: dict[str, list[str]] = {}
     for item in typed or ():
         key, equals, value = (part.strip() for part in item.partition("="))
         if not equals or not key:
             raise UsageError(f"{name} {item} is not of the form KEY=VALUE.")
-        if found.setdefault(key, value) != value:
-            raise UsageError(f"{name} gives {key} two values. Give it one.")
+        found.setdefault(key, []).append(value)
     return found
+
+
+def settings_of(typed: Sequence[str] | None) -> dict[str, str]:
+    return {key: values[-1] for key, values in pairs(typed, "--set").items()}
 
 
 def given(context: typer.Context) -> dict[str, Any]:
@@ -54,7 +57,9 @@ Key = Annotated[
 ]
 Mask = Annotated[list[str] | None, option("PATH", "Zones: a crop mask, or a folder of one a year.")]
 MaskValues = Annotated[str | None, option("CODE,...", "Zones: the codes of the mask to keep.")]
-Where = Annotated[list[str] | None, option("COL=VALUE", "Use only such rows.")]
+Where = Annotated[
+    list[str] | None, option("COL=VALUE", "Use only such rows. Repeat it for more values.")
+]
 LabelsCrs = Annotated[str | None, option("CRS", "The CRS of the sites or zones.")]
 
 SourceName = Annotated[str | None, option("NAME", "An entry of data_catalog.yaml.")]

@@ -10,7 +10,7 @@ import pandas as pd
 from geomir.bags import Tally
 from geomir.errors import InputError, listing
 from geomir.files import PathLike, as_list, find_files
-from geomir.labels import aeronet, tables
+from geomir.labels import aeronet, table_files, tables
 from geomir.labels.points import Columns, Points, read_points
 from geomir.labels.sites import Sites
 from geomir.progress import track
@@ -37,7 +37,7 @@ def read_sites(given: SiteTables, columns: Columns, left_out: Tally) -> Sites:
 
 def open_table(path: Path, columns: Columns) -> tables.Table:
     """Read a file from its header on, which is AERONET's or has a longitude and a latitude."""
-    return tables.read_table(
+    return table_files.read_table(
         path, lambda row: aeronet.in_header(row, columns) or columns.in_header(row)
     )
 
@@ -48,7 +48,9 @@ def _tables(given: Sequence[Any], columns: Columns, left_out: Tally) -> Iterator
         raise InputError(f"A {type(wrong[0]).__name__} is no table. Pass paths or DataFrames.")
     paths, named = find_files(names), set(map(Path, names))
     # A file that was named outright is read whatever it is called.
-    wanted = [path for path in paths if path in named or path.suffix.lower() in tables.SUFFIXES]
+    wanted = [
+        path for path in paths if path in named or path.suffix.lower() in table_files.SUFFIXES
+    ]
     others = [path.name for path in sorted(set(paths) - set(wanted))]
     left_out.add_named("file", "in no table format that geomir reads", others)
 
@@ -56,4 +58,4 @@ def _tables(given: Sequence[Any], columns: Columns, left_out: Tally) -> Iterator
         yield open_table(path, columns)
     for item in given:
         if isinstance(item, pd.DataFrame):
-            yield tables.from_frame(item, "The table of sites")
+            yield table_files.from_frame(item, "The table of sites")

@@ -1,5 +1,6 @@
 """Any table with a key, perhaps a year, and a value."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,12 +14,15 @@ from geomir.labels.choices import label_column, quantity_of, quoted
 from geomir.labels.numbers import numbers
 from geomir.labels.tables import Table, find_column
 
+FIPS_KEYS = ("geoid", "geoid20", "geoid10", "fips", "countyfips", "fipscode")
 KEYS = (
-    *("geoid", "geoid20", "geoid10", "fips", "countyfips", "fipscode", "key"),
+    *FIPS_KEYS,
+    "key",
     *(thing + word for thing in ("zone", "field", "parcel", "plot", "") for word in ("id", "code")),
-    *("zone", "field", "name", "fid", "objectid"),
+    *("zone", "field", "name"),
 )
 _YEARS = ("year", "harvestyear", "cropyear", "season", "yr")
+_YEAR = r"(19[5-9]|20[0-4])\d"
 
 
 class Keyed(NamedTuple):
@@ -34,7 +38,12 @@ def matchable(keys: pd.Series) -> pd.Series:
 
 
 def read_keyed(
-    table: Table, key: str | None, label: str | None, used: Sequence[str], left_out: Tally
+    table: Table,
+    key: str | None,
+    label: str | None,
+    time: str | None,
+    used: Sequence[str],
+    left_out: Tally,
 ) -> Keyed:
     """Read labels. Without a `key` column, the table is one from NASS."""
     if key is None:
@@ -46,8 +55,8 @@ def read_keyed(
             nass.label_of(table) if not label or column.lower() == "value" else quantity_of(column)
         )
     else:
-        named = find_column(table.frame.columns, _YEARS)
-        keys, year = table.texts(key), [named] if named else times.time_columns(table)
+        taken = {key, label and table.column(label, "--label")}
+        keys, year = table.texts(key), _year_columns(table, time, taken)
         if not (found := label_column(table, label, {key, *year, *used})):
             raise InputError(
                 f"{table.name} has no column of numbers to be the label; it has "
@@ -58,6 +67,8 @@ def read_keyed(
     kinds = nass.kind_columns(table) if key is None else others
     values = numbers(table, column, thousands="," if key is None else None)
     rows = pd.DataFrame({"key": keys, "year": _years(table, year), "value": values})
+    if not year and not time and (named := re.search(rf"(?<!\d){_YEAR}(?!\d)", column)):
+        rows["year"] = float(named[0])  # A wide table: yield_2014.
     lacking = {
         "key": rows["key"] == "",
         "year": rows["year"].isna() & bool(year),
@@ -71,10 +82,30 @@ def read_keyed(
     return Keyed(rows[keep], quantity)
 
 
+def _year_columns(table: Table, typed: str | None, taken: set[str | None]) -> list[str]:
+    if typed:
+        return [] if typed.lower() == "none" else [table.column(typed, "--time")]
+    if named := find_column(table.frame.columns, _YEARS):
+        return [named]
+    free = [column for column in table.frame.columns if column not in taken]
+    found = [column for column in free if _look_like_years(table, column)]
+    if len(found) > 1:
+        raise InputError(
+            f"{table.name} has several columns of years: {listing(found)}. "
+            f"Choose the harvest's with --time {quoted(found[0])}."
+        )
+    return found or times.time_columns(table)
+
+
+def _look_like_years(table: Table, column: str) -> bool:
+    cells = table.texts(column).head(1000)
+    return bool(cells.str.fullmatch(rf"({_YEAR}(\.0)?)?").all() and (cells != "").any())
+
+
 def _years(table: Table, columns: Sequence[str]) -> np.ndarray:
     if not columns:
         return np.full(len(table.frame), np.nan)
-    if not find_column(columns[:1], _YEARS):
+    if not find_column(columns[:1], _YEARS) and not _look_like_years(table, columns[0]):
         return pd.DatetimeIndex(times.periods(table, columns)[0]).year.to_numpy(dtype=float)
     years = numbers(table, columns[0])
     if (wrong := ~np.isnan(years) & ~np.isin(years, np.arange(1800, 2300))).any():

@@ -1,44 +1,18 @@
-"""Tables as people save them: any separator, a title above the header, empty rows."""
+"""A table of cells, whose columns are found by name and whose errors give the line."""
 
-import csv
-import io
 import re
-import zipfile
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-import fsspec
 import numpy as np
 import pandas as pd
 
 from geomir.bags import Tally
 from geomir.errors import InputError, listing
+from geomir.files import as_list
 
-TEXT = (".csv", ".tsv", ".txt", ".dat", ".lev10", ".lev15", ".lev20", ".gz", ".bz2", ".zip")
-VECTOR = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".kml")
-SUFFIXES = (*TEXT, *VECTOR, ".xlsx", ".parquet")
-
-_SEPARATORS = (",", ";", "\t", "|", " ")
 _TOTAL = r"((grand |sub ?)?totals?|sum|mean|average|median):?"
-_HEAD_LINES = 200
-_SPARE_COLUMNS = 8
-_UNREADABLE = (
-    OSError,
-    EOFError,
-    ValueError,
-    KeyError,
-    RuntimeError,
-    zlib.error,
-    zipfile.BadZipFile,
-)
-
-ChooseColumns = Callable[[Sequence[str]], Sequence[str] | None]
-"""Given a row's cells: None if it is not the header, or else the columns to read."""
 
 
 def simplified(name: object) -> str:
@@ -83,7 +57,7 @@ class Table:
         return replace(self, frame=self.frame[np.asarray(keep)])
 
     def where(self, conditions: Mapping[str, Any], left_out: Tally, noun: str) -> "Table":
-        """Keep the rows in which each column has the given value, but no total of other rows."""
+        """Keep the rows in which each column has one of its given values, but no totals."""
         table = self
         if len(self.frame.columns):
             totals = self.texts(self.frame.columns[0]).str.fullmatch(_TOTAL, case=False)
@@ -91,8 +65,11 @@ class Table:
             table = self.rows(~totals)
         for typed, value in conditions.items():
             cells = table.texts(table.column(typed, "--where"))
-            same = cells.str.casefold() == str(value).strip().casefold()
-            same |= pd.to_numeric(cells, errors="coerce") == pd.to_numeric(value, errors="coerce")
+            values = pd.Series(as_list(value)).astype("str").str.strip()
+            same = cells.str.casefold().isin(values.str.casefold())
+            same |= pd.to_numeric(cells, errors="coerce").isin(
+                pd.to_numeric(values, errors="coerce").dropna()
+            )
             left_out.add(noun, "not chosen by --where", (~same).sum())
             table = table.rows(same)
         return table
@@ -103,162 +80,3 @@ class Table:
         return InputError(
             f"{self.name}, line {cells.index[0]}: {column} is {cells.iloc[0]!r}, {cause}"
         )
-
-
-def read_table(path: Path, choose: ChooseColumns) -> Table:
-    """Read a text, spreadsheet, Parquet or vector file."""
-    suffix = path.suffix.lower()
-    with _readable(path):
-        if suffix in (*VECTOR, ".parquet") or _zipped_shapefile(path):
-            return read_vector(path)
-        text = _sheet_as_text(path, choose) if suffix == ".xlsx" else _read_text(path)
-    return _parse(str(path), text, choose)
-
-
-def read_vector(path: Path) -> Table:
-    """Read whatever GeoPandas does, provided that it holds one layer."""
-    import geopandas
-
-    with _readable(path):
-        if path.suffix.lower() == ".parquet":
-            return from_frame(_read_parquet(path), str(path))
-        name = _zipped_shapefile(path) or path
-        if len(layers := geopandas.list_layers(name).dropna()["name"]) > 1:
-            raise InputError(f"{path} has the layers {listing(layers)}. Save one on its own.")
-        return from_frame(geopandas.read_file(name, layer=next(iter(layers), None)), str(path))
-
-
-@contextmanager
-def _readable(path: Path) -> Iterator[None]:
-    if not path.stat().st_size:
-        raise InputError(f"{path} is empty. Download or save it again.")
-    try:
-        yield
-    except InputError:
-        raise
-    except _UNREADABLE as error:
-        cause = str(error).split(";")[0]
-        raise InputError(f"{path} cannot be read ({cause}). Download or save it again.") from error
-
-
-def from_frame(frame: pd.DataFrame, name: str) -> Table:
-    frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
-    return Table(name, frame.set_axis(frame.index + 1))
-
-
-def _zipped_shapefile(path: Path) -> str | None:
-    """Give GDAL's name for the folder of shapefiles in a zip."""
-    if path.suffix.lower() != ".zip":
-        return None
-    with zipfile.ZipFile(path) as archive:
-        found = (name for name in archive.namelist() if name.lower().endswith(".shp"))
-        inside = next((name for name in found if not name.startswith("__MACOSX")), None)
-    return inside and f"/vsizip/{path.absolute()}/{inside.rpartition('/')[0]}"
-
-
-def _read_parquet(path: Path) -> pd.DataFrame:
-    import geopandas
-    from pyarrow import parquet
-
-    has_geometry = b"geo" in (parquet.read_schema(path).metadata or {})
-    return geopandas.read_parquet(path) if has_geometry else pd.read_parquet(path)
-
-
-def _read_text(path: Path) -> str:
-    compression = fsspec.utils.infer_compression(path.name)
-    with path.open("rb") as file:
-        if compression == "zip" and len(zipfile.ZipFile(file).namelist()) != 1:
-            raise InputError(
-                f"{path} does not hold exactly one file. Unzip it, and name the tables."
-            )
-        content = fsspec.compression.compr[compression](file, mode="rb").read()
-    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8.")
-    return str(text)
-
-
-def _sheet_as_text(path: Path, choose: ChooseColumns) -> str:
-    """Give the one sheet that has the wanted header, as the text that it would be saved as."""
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object)
-    texts = {name: sheet.to_csv(header=False, index=False) for name, sheet in sheets.items()}
-    fitting = [name for name, text in texts.items() if _find_header(_head(text), choose)]
-    if len(fitting) > 1:
-        raise InputError(f"{path} has tables on sheets {listing(fitting)}. Save each on its own.")
-    return texts[(fitting or list(texts))[0]]
-
-
-def _head(text: str) -> list[str]:
-    return re.split(r"\r\n?|\n", text, maxsplit=_HEAD_LINES)
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    row = csv.reader([line[:100_000].strip(" ")], delimiter=separator, skipinitialspace=True)
-    return [cell.strip() for cell in next(row, [])]
-
-
-def _find_header(lines: Sequence[str], choose: ChooseColumns) -> tuple[int, str] | None:
-    # A title can name every column between spaces, so a real separator is tried first.
-    for separators in (_SEPARATORS[:-1], _SEPARATORS[-1:]):
-        for number, line in enumerate(lines[:_HEAD_LINES]):
-            for separator in separators:
-                if choose(_cells(line, separator)) is not None:
-                    return number, separator
-    return None
-
-
-def _widest(lines: Sequence[str]) -> tuple[int, str]:
-    """Guess the header of a table that lacks the wanted columns, so an error can list its own."""
-    rows = [(n, separator) for n in range(len(lines[:20])) for separator in _SEPARATORS[:-1]]
-    return max(rows, key=lambda row: sum(map(bool, _cells(lines[row[0]], row[1]))))
-
-
-def _parse(name: str, text: str, choose: ChooseColumns) -> Table:
-    lines = _head(text)
-    if re.match(r"\s*<(!doctype|html)", text, re.IGNORECASE):
-        raise InputError(f"{name} is a web page, not a table. Download it again as plain text.")
-    number, separator = _find_header(lines, choose) or _widest(lines)
-    header = _cells(lines[number], separator)
-    wanted = choose(header) or header
-    width = len(header) + _SPARE_COLUMNS
-    # The first line fixes the width, and blank ones keep pandas' line numbers the file's own.
-    body = separator.join("x" * width) + "\n" * (number + 1) + "\n".join(lines[number + 1 :])
-    some = [n for n, cell in enumerate(header) if cell in wanted] if wanted != header else None
-    try:
-        cells = pd.read_csv(
-            io.StringIO(body),
-            sep=r"\s+" if separator == " " else separator,
-            header=None,
-            usecols=some,
-            dtype="str",
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except pd.errors.ParserError as error:
-        cause = str(error).split("error: ")[-1].strip()
-        raise InputError(f"{name} is not a table of even rows: {cause}. Correct it.") from None
-    cells = cells.set_axis(cells.index + 1).iloc[number + 1 :]
-    before, _, last = text[-20_000:].rpartition("\n")
-    cut_off = bool(last) and last.count(separator) < before.rpartition("\n")[2].count(separator)
-    return Table(
-        name, _named(name, cells, header), "\n".join(lines[:number]), cut_off and last[0] != "#"
-    )
-
-
-def _named(name: str, cells: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:
-    """Put the header on the cells, and drop what is only layout."""
-    filled = cells != ""
-    first = cells.columns[0]
-    remark = cells[first].str.startswith("#") & (filled.sum(axis=1) == 1)
-    if (overlong := filled.loc[:, len(header) :].any(axis=1)).any():
-        raise InputError(
-            f"{name}, line {overlong.idxmax()}, has more cells than the header. "
-            "Put quotes around any cell that holds the separator."
-        )
-    columns = {n: header[n] for n in cells.columns if n < len(header) and header[n]}
-    again = (cells[list(columns)] == list(columns.values())).all(axis=1)
-    frame = cells.loc[filled.any(axis=1) & ~again & ~remark, list(columns)]
-    names = pd.Series(columns, dtype="str")
-    repeat = names.groupby(names).cumcount()
-    return frame.set_axis(names.where(repeat == 0, names + "." + repeat.astype("str")), axis=1)

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -106,7 +107,7 @@ def periods(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, np.ndarra
             "Give times in UTC, or with their zone: 2019-11-30 14:30-08:00."
         )
         raise table.fault(columns[-1], local[codes], cause)
-    months = start.astype("datetime64[M]") + 1
+    months = start.astype("datetime64[M]") + np.timedelta64(1, "M")
     whole_month = spelled.str.fullmatch(_MONTH).to_numpy()
     end = np.where(whole_month, months, start + whole_day * np.timedelta64(1, "D"))
     return start[codes], end[codes]
@@ -222,5 +223,7 @@ def _from_parts(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, np.nd
         if stated := _local_zone(table, columns):
             raise InputError(f"{table.name} has local times, going by {stated}. Give them in UTC.")
         return start, start
-    unit = "D" if ordinal else "YMD"[len(columns) - 1]
-    return start, (start.astype(f"datetime64[{unit}]") + 1).astype("datetime64[s]")
+    unit: Any = "D" if ordinal else "YMD"[len(columns) - 1]
+    return start, (start.astype(f"datetime64[{unit}]") + np.timedelta64(1, unit)).astype(
+        "datetime64[s]"
+    )

@@ -1,23 +1,26 @@
 """Zones: polygons with a key each, and their labels by year."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import geopandas
 import numpy as np
 import pandas as pd
-import pyproj
-import shapely
 
 from geomir.bags import Quantity, Tally
-from geomir.errors import InputError, MismatchError, UsageError, listing
+from geomir.errors import InputError, MismatchError, listing
 from geomir.files import PathLike, as_list, find_files
-from geomir.labels import nass, tables
-from geomir.labels.keyed import KEYS, Keyed, matchable, read_keyed
+from geomir.labels import nass, table_files
+from geomir.labels.keyed import FIPS_KEYS, KEYS, Keyed, matchable, read_keyed
+from geomir.labels.polygons import dissolved, keys_of, read_polygons
 from geomir.labels.tables import Table, find_column, simplified
+
+log = logging.getLogger("geomir")
+
+_ROW_NUMBERS = ("objectid", "oid", "fid", "gid", "index", "unnamed0")
 
 Tables: TypeAlias = PathLike | pd.DataFrame | list[Any] | tuple[Any, ...]
 
@@ -56,6 +59,8 @@ class Zones:
     def count_unmatched(self, years: Sequence[int | None], left_out: Tally) -> None:
         if self.labels is None:
             return
+        if len(years) > 1 and self.labels["year"].isna().any():
+            log.warning("The labels have no year, so each goes with every season. See --time.")
         matched = self.labels["year"].isna() | self.labels["year"].isin(years) | (None in years)
         left_out.add("label", "of years with no raster", (~matched).sum())
         labelled = np.isin(np.arange(len(self)), self.labels["zone"][matched])
@@ -69,6 +74,7 @@ def read_zones(
     *,
     key: str | None = None,
     label: str | None = None,
+    time: str | None = None,
     place: str | None = None,
     where: Mapping[str, Any] | None = None,
     crs: str | None = None,
@@ -76,64 +82,30 @@ def read_zones(
     """Read polygons, and join their labels. `key` may be ``ZONES_COLUMN=LABELS_COLUMN``."""
     labelled = (label or "").lower() != "none"
     own_key, _, their_key = (key or "").partition("=")
-    shapes = _polygon_table(zones, crs)
-    wanted = [their_key or own_key] if key else [*KEYS, *shapes.frame.columns]
+    their_key, shapes = their_key or own_key, read_polygons(zones, crs)
+    wanted = [their_key] if key else [*KEYS, *shapes.frame.columns]
     sheets = _label_tables(labels, wanted) if labelled else []
     # A condition is for the labels if they have its column, and otherwise for the zones.
     theirs = {c: v for c, v in (where or {}).items() if any(_has(sheet, c) for sheet in sheets)}
-    shapes = shapes.where(
-        {c: v for c, v in (where or {}).items() if c not in theirs}, left_out, "zone"
-    )
-    column = shapes.column(own_key, "--key") if own_key else _shared_key(shapes, sheets)
-    found = _dissolved(shapes, column, place and shapes.column(place, "--place"), left_out)
+    own = {c: v for c, v in (where or {}).items() if c not in theirs}
+    shapes = shapes.where(own, left_out, "zone")
+    column = shapes.column(own_key, "--key") if own_key else _zones_key(shapes, sheets)
+    found = Zones(*dissolved(shapes, column, place and shapes.column(place, "--place"), left_out))
 
     files = []
     for sheet in sheets:
-        from_nass = nass.is_nass(list(sheet.frame.columns)) and not _has(
-            sheet, their_key or own_key
-        )
-        their_column = None if from_nass else _their_key(sheet, their_key or own_key, column)
+        joined_on = _labels_key(sheet, their_key, column)
         used = [sheet.column(typed, "--where") for typed in theirs]
-        files.append(
-            read_keyed(sheet.where(theirs, left_out, "label"), their_column, label, used, left_out)
-        )
+        chosen = sheet.where(theirs, left_out, "label")
+        files.append(read_keyed(chosen, joined_on, label, time, used, left_out))
     if not sheets and labelled and (label or _has(shapes, "label")):
-        numbered = Table(shapes.name, shapes.frame.assign(**{_ROW: _keys(shapes, column)}))
-        files.append(read_keyed(numbered, _ROW, label, [], left_out))
+        keyed = Table(shapes.name, shapes.frame.assign(**{" key": keys_of(shapes, column)}))
+        files.append(read_keyed(keyed, " key", label, time, [], left_out))
     return _joined(found, files, shapes.name, column, left_out) if files else found
-
-
-_ROW = " key"
 
 
 def _has(table: Table, typed: str) -> bool:
     return bool(typed) and simplified(typed) in map(simplified, table.frame.columns)
-
-
-def _polygon_table(zones: PathLike | geopandas.GeoDataFrame, crs: str | None) -> Table:
-    if isinstance(zones, pd.DataFrame):
-        table = tables.from_frame(zones, "The table of zones")
-    else:
-        find_files([zones])
-        table = tables.read_vector(Path(zones).expanduser())
-    if not getattr(table.frame, "active_geometry_name", None):
-        raise InputError(
-            f"{table.name} holds no shapes. --zones takes polygons, and --labels a table."
-        )
-    try:
-        frame = table.frame.set_crs(crs, allow_override=True) if crs else table.frame
-    except pyproj.exceptions.CRSError:
-        raise UsageError(f"--labels-crs {crs} is not a CRS. Write it like EPSG:32611.") from None
-    if not frame.crs or not (frame.crs.is_geographic or frame.crs.is_projected):
-        raise InputError(f"{table.name} has no CRS. Give it with --labels-crs, like EPSG:4326.")
-    west, south, east, north = frame.total_bounds
-    if frame.crs.is_geographic and max(-south, north, -west / 4, east / 4) > 90.001:
-        swapped = max(-west, east, -south / 4, north / 4) <= 90
-        remedy = (
-            "Longitude and latitude look swapped." if swapped else "Give its CRS with --labels-crs."
-        )
-        raise InputError(f"{table.name} claims to be in degrees, and lies off the Earth. {remedy}")
-    return Table(table.name, frame)
 
 
 def _label_tables(labels: Tables | None, keys: Sequence[str]) -> list[Table]:
@@ -143,92 +115,55 @@ def _label_tables(labels: Tables | None, keys: Sequence[str]) -> list[Table]:
         return cells if nass.is_nass(cells) or (keyed and len(named) > 1) else None
 
     given = [] if labels is None else as_list(labels)
+    given = [item.to_frame() if isinstance(item, pd.Series) else item for item in given]
     paths = find_files(item for item in given if not isinstance(item, pd.DataFrame))
     frames = [item for item in given if isinstance(item, pd.DataFrame)]
-    read = [tables.read_table(path, choose) for path in paths]
-    return read + [tables.from_frame(frame, "The table of labels") for frame in frames]
+    read = [table_files.read_table(path, choose) for path in paths]
+    return read + [table_files.from_frame(frame, "The table of labels") for frame in frames]
 
 
-def _shared_key(shapes: Table, sheets: Sequence[Table]) -> str | None:
-    """Find the zones' key: a usual name that the labels have too, or else any column they share."""
+def _zones_key(shapes: Table, sheets: Sequence[Table]) -> str | None:
+    """Take a FIPS code that both sides have, or else a column of one name. Never a row number."""
     columns = [c for c in shapes.frame.columns if c != shapes.frame.active_geometry_name]
-    keyed = [sheet for sheet in sheets if not nass.is_nass(list(sheet.frame.columns))]
-    shared = [c for c in columns if keyed and all(_has(sheet, c) for sheet in keyed)]
-    distinct = [c for c in shared if shapes.frame[c].is_unique]
-    if (
-        found := find_column(distinct, KEYS)
-        or next(iter(distinct), None)
-        or find_column(columns, KEYS)
+    if (fips := find_column(columns, FIPS_KEYS)) and all(
+        _is_nass(sheet) or find_column(sheet.frame.columns, FIPS_KEYS) for sheet in sheets
     ):
-        return found
-    if sheets:
+        return fips
+    keyed = [sheet for sheet in sheets if not _is_nass(sheet)]
+    shared = [
+        column
+        for column in columns
+        if keyed and all(_has(sheet, column) for sheet in keyed)
+        if shapes.frame[column].is_unique and not find_column([column], _ROW_NUMBERS)
+    ]
+    if found := find_column(shared, KEYS) or next(iter(shared), None):
+        log.warning("Labels are joined to zones on %s. For another column, pass --key.", found)
+    elif not (found := find_column(columns, KEYS)) and sheets:
         raise InputError(
             f"{shapes.name} has no usual key to join the labels on; it has "
             f"{listing(columns, 30) or 'no column'}. Name it with --key."
         )
-    return None
-
-
-def _their_key(sheet: Table, typed: str, zones_key: str | None) -> str:
-    if typed or _has(sheet, zones_key or ""):
-        return sheet.column(typed or zones_key or "", "--key")
-    if not (found := find_column(sheet.frame.columns, KEYS)):
-        raise InputError(
-            f"{sheet.name} has no column {zones_key}; it has {listing(sheet.frame.columns, 30)}. "
-            f"Say which matches it with --key {zones_key}=COLUMN."
-        )
     return found
 
 
-def _keys(shapes: Table, column: str | None) -> pd.Series:
-    if column is None:
-        return shapes.frame.index.to_series().astype("str")
-    return shapes.texts(column).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+def _labels_key(sheet: Table, typed: str, zones_key: str | None) -> str | None:
+    """Find the column that matches the zones' key, or None for the codes of a NASS table."""
+    if _is_nass(sheet) and not _has(sheet, typed):
+        return None
+    if typed or _has(sheet, zones_key or ""):
+        return sheet.column(typed or zones_key or "", "--key")
+    if find_column([zones_key or ""], FIPS_KEYS) and (
+        fips := find_column(sheet.frame.columns, FIPS_KEYS)
+    ):
+        return fips
+    raise InputError(
+        f"{sheet.name} has no column {zones_key}; it has {listing(sheet.frame.columns, 30)}. "
+        f"Say which matches it with --key {zones_key}=COLUMN."
+    )
 
 
-def _dissolved(table: Table, column: str | None, place: str | None, left_out: Tally) -> Zones:
-    """Make one valid shape of each key's rows, which may be its parts, or one for each year."""
-    keys, shapes = _keys(table, column), table.frame.geometry.to_numpy().copy()
-    if (
-        others := np.isin(shapely.get_dimensions(shapes), (0, 1)) & ~shapely.is_empty(shapes)
-    ).any():
-        kinds = listing(table.frame.geom_type[others].unique())
-        raise InputError(
-            f"{table.name} holds {kinds} shapes. Zones are polygons; points go with --sites."
-        )
-    faulty = ~shapely.is_valid(shapes) | ~np.isin(shapely.get_type_id(shapes), (3, 6))
-    for n in np.flatnonzero(faulty):
-        mended = shapely.get_parts(
-            shapely.make_valid(shapes[n], method="structure", keep_collapsed=False)
-        )
-        shapes[n] = shapely.union_all(mended[shapely.get_dimensions(mended) == 2])
-    bare, nameless = ~(shapely.area(shapes) > 0), (keys == "").to_numpy()
-    left_out.add_named("zone", "with no area", keys[bare])
-    left_out.add("zone", "with no key", (nameless & ~bare).sum())
-    table, keys, shapes = (
-        table.rows(~bare & ~nameless),
-        keys[~bare & ~nameless],
-        shapes[~bare & ~nameless],
-    )
-    if not len(keys):
-        raise InputError("\n".join([f"{table.name} holds no zone.", *left_out.lines()]))
-    same = matchable(keys).reset_index(drop=True)
-    attributes = table.frame.drop(columns=table.frame.active_geometry_name).astype("str")
-    for rows in same[same.duplicated(keep=False)].groupby(same).groups.values():
-        if not shapely.equals_exact(shapes[rows], shapes[rows[0]]).all():
-            if len(attributes.iloc[rows].drop_duplicates()) > 1:
-                unique = [c for c in attributes if attributes[c].is_unique]
-                raise InputError(
-                    f"{table.name} has {len(rows)} different zones whose {column} is "
-                    f"{keys.iloc[rows[0]]}. Give --key a column that tells them apart"
-                    + (f": {listing(unique)}." if unique else ", or dissolve them into one.")
-                )
-            shapes[rows[0]] = shapely.union_all(shapes[rows])
-    first = ~same.duplicated().to_numpy()
-    names, places = (
-        own[first].to_numpy(dtype=object) for own in (keys, table.texts(place) if place else keys)
-    )
-    return Zones(names, geopandas.GeoSeries(shapes[first], crs=table.frame.crs), places)
+def _is_nass(sheet: Table) -> bool:
+    return nass.is_nass(list(sheet.frame.columns))
 
 
 def _joined(

@@ -41,6 +41,7 @@ class BagRegressor(RegressorMixin, BaseEstimator):
             "places": len(set(bags.places)),
             "pixels_per_bag": float(bags.counts.mean()),
             "lowest_label": float(bags.labels.min()),
+            "magnitudes": bags.magnitudes(),
             **notes,
         }
         return self

@@ -8,8 +8,8 @@ import rasterio
 import xarray as xr
 
 from geomir import __version__
-from geomir.readers.geotiff import MAP_TAG
 from geomir.readers.scene import crs_of, extent_of, step_of
+from geomir.readers.tiff_file import MAP_TAG
 
 
 def write_cog(layers: xr.Dataset, path: Path, tags: Mapping[str, str]) -> None:

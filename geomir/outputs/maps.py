@@ -34,7 +34,7 @@ def burn(
     zone = np.full(grid.size, -1, np.int32)
     for members in Outlines.of(table.geometry, grid, len(table)).runs(grid)[0].members(grid):
         zone[members.pixel] = members.owner
-    return {name: np.append(table[name], np.nan).astype(np.float32)[zone] for name in columns}
+    return {name: np.array([*table[name], np.nan], np.float32)[zone] for name in columns}
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,10 @@ def quality_rules(layer: str, product: str = "") -> tuple[Rule, ...] | None:
     return known or (() if _is(_UNKNOWN_QUALITY, layer) else None)
 
 
+def is_index_quality(layer: str) -> bool:
+    return _is(rf"summaryqa|detailedqa|{_VI}?(pixel_reliability|vi_quality)", layer)
+
+
 def is_bookkeeping(layer: str) -> bool:
     return _is(_BOOKKEEPING, layer)
 

@@ -80,6 +80,8 @@ def stored_scene(
     _check_mentioned(name, renamed, reading)
     rules = {band.name: _rules(band.name, reading, product) for band in renamed}
     mask = _Mask([(band, own) for band in renamed if (own := rules[band.name])])
+    # MOD13's quality layers show what an index is of, where a file's name does not.
+    product = product or ("MOD13" if any(map(known_layers.is_index_quality, rules)) else "")
     measured = [band for band in renamed if rules[band.name] is None]
     features = _named([_corrected(band, reading, product) for band in measured])
     if not features:
@@ -156,7 +158,7 @@ def _corrected(band: Band, reading: Reading, product: str) -> Band:
     reflectance = known_layers.is_modis_reflectance(band.name)
     if reflectance or (known in ("ndvi", "evi") and product):
         band = replace(band, unit="reflectance" if reflectance else "")
-        if band.dtype == "int16" and band.scale in (1, 10_000):
+        if band.dtype in ("int16", "uint16", "int32") and band.scale in (1, 10_000):
             # Earth Engine exports the stored integers with no tags, and some tags are divisors.
             fill = known_layers.REFLECTANCE_FILL if band.nodata is None else band.nodata
             band = replace(band, scale=known_layers.REFLECTANCE_SCALE, nodata=fill)

@@ -1,9 +1,11 @@
 """Crop masks on a grid and CRS of their own, such as the Cropland Data Layer."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -30,12 +32,20 @@ class CropMasks:
 
     @classmethod
     def of(cls, sources: Sequence[Source]) -> "CropMasks":
-        by_year = defaultdict(list)
+        by_year: dict[int | None, list[Tile]] = defaultdict(list)
         for source in sources:
             tile = as_tile(source.open())
             if len(tile.scene.data_vars) > 1:
                 raise InputError(f"{source.name} has several bands, and a mask has one of codes.")
-            by_year[_year_of(source)].append(tile)
+            tiles = by_year[_year_of(source)]
+            if twin := next(
+                (other for other in tiles if _mostly_within(tile.grid, other.grid)), None
+            ):
+                raise InputError(
+                    f"{twin.name} and {tile.name} are crop masks of one place and year. "
+                    "Put each one's year in its name, like CDL_2019.tif, or name only one."
+                )
+            tiles.append(tile)
         return cls(dict(by_year))
 
     def in_year(self, year: int | None) -> list[Tile]:
@@ -115,5 +125,12 @@ def _pixels_across(mask: Grid, grid: Grid) -> float:
     return max(float(np.sqrt(np.ptp(rows) * np.ptp(cols))), 1)
 
 
+def _mostly_within(first: Grid, second: Grid) -> bool:
+    return second.under(first).size > second.size / 2 or first.under(second).size > first.size / 2
+
+
 def _year_of(source: Source) -> int | None:
+    """A year on its own comes first, since a download's name may hold the day of downloading."""
+    if named := re.search(r"(?<!\d)(19|20)\d\d(?!\d)", Path(source.name).name):
+        return int(named[0])
     return None if np.isnat(source.time) else pd.Timestamp(source.time).year

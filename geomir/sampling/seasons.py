@@ -8,12 +8,16 @@ import numpy as np
 import shapely
 
 from geomir.bags import Recipe, Tally
+from geomir.bags.calendar import Calendar
 from geomir.errors import InputError, MismatchError, listing
 from geomir.readers.indices import offered
 from geomir.readers.scene import masks_of
 from geomir.readers.source import Source
 from geomir.sampling.grid import Grid
 from geomir.sampling.mosaic import Tile, as_tile, extent
+from geomir.sampling.scanlines import Runs
+
+TOO_FEW_DATES = "whose tiles lack too many dates"
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,20 @@ class Stack:
     @property
     def filled(self) -> list[int]:
         return [number for number, slot in enumerate(self.slots) if slot]
+
+    def whole_for(self, runs: Runs, recipe: Recipe) -> tuple[Runs, np.ndarray]:
+        """Split off, and list, the owners whose own tiles lack too much of the season."""
+        if not recipe.calendar or not len(runs):
+            return runs, np.empty(0, int)
+        owners = runs.totals()[0]
+        grids = {tile.grid for tile in self.tiles}
+        touched = {grid: np.isin(owners, runs.within(grid.rows, grid.cols).owner) for grid in grids}
+        has = np.zeros((len(owners), len(self.slots)), bool)
+        for number, slot in enumerate(self.slots):
+            for tile in slot:
+                has[:, number] |= touched[tile.grid]
+        short = owners[~recipe.calendar.is_whole(has)]
+        return runs.take(~np.isin(runs.owner, short)), short
 
     def region(self) -> shapely.Geometry:
         """Give the ground that some date covers, in columns and rows."""
@@ -80,7 +98,20 @@ def stacks(sources: Sequence[Source], recipe: Recipe, left_out: Tally) -> tuple[
         raise MismatchError(f"No raster is of the model's dates: {listing(calendar.names)}.")
     found = [Stack(year, slots) for year, slots in sorted(years.items(), key=lambda y: y[0] or 0)]
     _check_layers(tiles, recipe)
-    return extent(tiles), found
+    return extent(tiles), _whole(found, calendar, left_out) if calendar else found
+
+
+def _whole(seasons: Sequence[Stack], calendar: Calendar, left_out: Tally) -> list[Stack]:
+    """Keep the seasons that have their dates. A year of rasters can hold scraps of two others."""
+    present = {stack.year: [calendar.names[slot] for slot in stack.filled] for stack in seasons}
+    whole = [stack for stack in seasons if not calendar.shortfall(present[stack.year])]
+    if not whole:
+        fullest = max(present, key=lambda year: len(present[year]))
+        calendar.require(present[fullest], f"The season of {fullest}")
+    for year, names in present.items():
+        if shortfall := calendar.shortfall(names):
+            left_out.add("season", f"in {year}, which {shortfall}")
+    return whole
 
 
 def masks_in(tiles: Sequence[Tile]) -> tuple[str, ...]:

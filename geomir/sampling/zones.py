@@ -22,7 +22,7 @@ from geomir.sampling.grid import Grid
 from geomir.sampling.haul import too_few
 from geomir.sampling.sample import mix
 from geomir.sampling.scanlines import Outlines, Runs
-from geomir.sampling.seasons import Stack
+from geomir.sampling.seasons import TOO_FEW_DATES, Stack
 from geomir.sampling.within import Gatherer
 
 log = logging.getLogger("geomir")
@@ -96,7 +96,9 @@ class ZoneSampler:
         keys = mix(np.fromiter((zlib.crc32(f"{recipe.seed} {n}".encode()) for n in ids), np.uint64))
         coverage = self._outlines.share_within(stack.region())
         gatherer = Gatherer(self.grid, stack, recipe, masks)
-        for haul in gatherer.hauls(runs.take(np.isin(runs.owner, labels.index)), keys):
+        runs, short = stack.whole_for(runs.take(np.isin(runs.owner, labels.index)), recipe)
+        self.left_out.add_named("bag", TOO_FEW_DATES, ids[short])
+        for haul in gatherer.hauls(runs, keys):
             bags = haul.bags(recipe)
             zone = bags.table["owner"].to_numpy()
             thin = ids[np.setdiff1d(haul.owners, zone)]
@@ -117,8 +119,6 @@ class ZoneSampler:
                 "label": labels.loc[zone].to_numpy(),
                 "count": bags.counts,
                 "coverage": coverage[zone].round(4),
-                "first_slot": stack.filled[0],
-                "last_slot": stack.filled[-1],
                 "bag_lon": self._centres[0, zone],
                 "bag_lat": self._centres[1, zone],
             }

@@ -52,7 +52,7 @@ class Study:
         """Give the granule's start, and how far the track lies from the middle of the region."""
         offset_km = np.random.default_rng([self.world.seed, day, 1]).uniform(-650, 650)
         hours = 13.5 - self.world.lon / 15 + offset_km / 1250
-        return FIRST_DAY + day + np.timedelta64(round(hours * 12) * 5, "m"), offset_km
+        return FIRST_DAY + np.timedelta64(day * 1440 + round(hours * 12) * 5, "m"), offset_km
 
     def _write_granule(self, folder: Path, day: int) -> None:
         world, (start, offset_km) = self.world, self._overpass(day)

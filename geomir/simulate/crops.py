@@ -108,7 +108,7 @@ class Study:
                 "sur_refl_b02": (nir, tiles.REFLECTANCE),
                 "sur_refl_state_250m": (state, {}),
             }
-            date = np.datetime64(f"{year}-01-01") + (day - 1)
+            date = np.datetime64(f"{year}-01-01") + np.timedelta64(day - 1, "D")
             tiles.write_tile(folder, "MOD09Q1", date, self._grid, datasets)
 
     @cached_property

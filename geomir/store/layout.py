@@ -18,8 +18,6 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
     "bag_lon": {"units": "degrees_east"},
     "bag_lat": {"units": "degrees_north"},
     "coverage": {"long_name": "share of the zone that the rasters cover"},
-    "first_slot": {"long_name": "first date of the season that has a raster, counted from 0"},
-    "last_slot": {"long_name": "last date of the season that has a raster, counted from 0"},
     "readings": {"long_name": "number of readings averaged into the label"},
 }
 

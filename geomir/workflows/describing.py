@@ -12,7 +12,7 @@ from geomir import catalog, labels, readers, units
 from geomir.bags import Bags, Reading, Recipe, Tally
 from geomir.errors import InputError, listing
 from geomir.files import PathLike, find_files
-from geomir.labels import aeronet, nass, tables
+from geomir.labels import aeronet, nass, table_files, tables
 from geomir.labels.keyed import KEYS
 from geomir.labels.sites import period_text
 from geomir.models.saving import read_header
@@ -36,14 +36,14 @@ def info(path: PathLike | None = None) -> About:
     if len(files) == 1 and _is_safetensors(files[0]):
         return _model(read_header(files[0]))
     rasters = [file for file in files if file.suffix.lower() in readers.SUFFIXES]
-    sheets = [file for file in files if file.suffix.lower() in tables.SUFFIXES]
+    sheets = [file for file in files if file.suffix.lower() in table_files.SUFFIXES]
     if rasters and sheets:
         return {"kind": "folder", "rasters": _rasters(rasters), "labels": _labels(sheets)}
     if rasters:
         return _rasters(files)
     if sheets:
         return _labels(sheets)
-    known = listing(readers.SUFFIXES + tables.SUFFIXES, 30)
+    known = listing(readers.SUFFIXES + table_files.SUFFIXES, 30)
     raise InputError(f"{path} is no bag store, model or catalog, and no file ending in {known}.")
 
 

@@ -26,7 +26,7 @@ from geomir.sampling.grid import Grid, natural_crs
 from geomir.sampling.haul import Haul, too_few
 from geomir.sampling.sample import position_keys
 from geomir.sampling.scanlines import Outlines
-from geomir.sampling.seasons import Stack, masks_in, stacks
+from geomir.sampling.seasons import TOO_FEW_DATES, Stack, masks_in, stacks
 from geomir.sampling.sites import stamp
 from geomir.sampling.within import Gatherer
 from geomir.sampling.zones import ZoneSampler, near, squares
@@ -106,7 +106,6 @@ def of_seasons(
     pixels, seasons = stacks(sources, recipe, left_out)
     tiles = [tile for stack in seasons for tile in stack.tiles]
     recipe.require_masks(masks_in(tiles) + (CROP_MASK,) * bool(masks), tiles[0].name)
-    seasons = _whole(seasons, recipe, left_out)
     lon, lat = np.hstack([outline(scene) for scene in {t.grid: t.scene for t in tiles}.values()])
     crs = request.crs or natural_crs({pixels.crs}, lat)
     cell_m = request.cell_m or recipe.radius_m
@@ -141,21 +140,6 @@ def of_seasons(
             Plan(grid, cell_m, time, tuple(years[-1:]), period, bags, backdrop, pixels, zones)
         )
     return plans
-
-
-def _whole(seasons: Sequence[Stack], recipe: Recipe, left_out: Tally) -> list[Stack]:
-    """Keep the seasons that have the model's dates. A year of rasters holds parts of two others."""
-    if not (calendar := recipe.calendar):
-        return list(seasons)
-    present = {stack.year: [calendar.names[slot] for slot in stack.filled] for stack in seasons}
-    whole = [stack for stack in seasons if not calendar.shortfall(present[stack.year])]
-    if not whole:
-        fullest = max(present, key=lambda year: len(present[year]))
-        calendar.require(present[fullest], f"The season of {fullest}")
-    for year, names in present.items():
-        if shortfall := calendar.shortfall(names):
-            left_out.add("season", f"that {shortfall}: {year}")
-    return whole
 
 
 def _around_cells(
@@ -200,6 +184,8 @@ def _within_windows(
         runs, _ = Outlines.of(near(windows, pixels), pixels, len(cells)).runs(pixels)
         keys = position_keys(lon, lat, recipe.seed % 2**32 * 10_000 + (stack.year or 0))
         gatherer = Gatherer(pixels, stack, recipe, masks.in_year(stack.year) if masks else ())
+        runs, short = stack.whole_for(runs, recipe)
+        left_out.add("cell", TOO_FEW_DATES, len(short))
         for haul in gatherer.hauls(runs, keys):
             bags = _counted(haul, recipe, left_out)
             yield replace(bags, table=bags.table.assign(owner=cells[bags.table["owner"]]))

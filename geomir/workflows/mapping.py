@@ -23,6 +23,7 @@ from geomir.readers import Rasters
 from geomir.workflows import map_plans
 from geomir.workflows.bagging import conditions
 from geomir.workflows.inputs import fitted_model
+from geomir.workflows.magnitudes import UnitCheck
 from geomir.workflows.map_plans import Plan, Request
 from geomir.workflows.rasters import choose_rasters, codes, crop_masks, opened
 from geomir.workflows.salience import salience_layer
@@ -65,6 +66,8 @@ def predict_map(
         raise UsageError(f"--out {path} must end in .tif.")
     if composite not in (None, "mean"):
         raise UsageError(f"--composite {composite} is not a way to combine maps. Use mean.")
+    if zones is None and (where or key or labels_crs):
+        raise UsageError("--where, --key and --labels-crs are about --zones. Give that too.")
     estimator, left_out = fitted_model(model, device), Tally()
     recipe = _recipe(estimator, zones is not None or mask is not None, codes(mask_values))
     if salience and not (path and hasattr(estimator, "salience")):
@@ -158,11 +161,13 @@ def _protect(outputs: Sequence[Path], inputs: Sequence[Any], overwrite: bool) ->
 def _predict(model: BagRegressor, plan: Plan, request: Request) -> Map | None:
     size = plan.grid.size if plan.zones is None else len(plan.zones)
     total, count = np.zeros(size, np.float32), np.zeros(size, np.uint16)
+    check = UnitCheck(model)
     for bags in plan.bags(request.recipe, request.left_out):
         if len(bags):
             owners = bags.table["owner"].to_numpy()
-            total[owners] += model.predict(bags.without_recipe())
+            total[owners] += model.predict(check.note(bags).without_recipe())
             count[owners] += 1
+    check.require_alike("The rasters")
     if not count.any():
         return None
     with np.errstate(invalid="ignore"):

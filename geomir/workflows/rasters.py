@@ -15,8 +15,8 @@ from geomir.catalog import Catalog
 from geomir.errors import UsageError, counted, listing
 from geomir.files import as_list, find_files
 from geomir.labels.sites import period_text
-from geomir.labels.tables import TEXT
-from geomir.readers import Rasters, find_sources
+from geomir.labels.table_files import TEXT
+from geomir.readers import SUFFIXES, Rasters, find_sources
 from geomir.readers.modis import cloud_mask
 from geomir.readers.scene import Scene, outline
 from geomir.readers.source import Source
@@ -72,7 +72,13 @@ def crop_masks(mask: Rasters | None) -> tuple[CropMasks | None, list[Path]]:
     if mask is None:
         return None, []
     files = find_files(name for name in as_list(mask) if isinstance(name, str | Path))
-    return CropMasks.of(find_sources(mask, Reading(), Tally())), files
+    # Each is opened alone, or two years on one grid would be taken for layers of one image.
+    each = [
+        *(file for file in files if file.suffix.lower() in SUFFIXES),
+        *(m for m in as_list(mask) if not isinstance(m, str | Path)),
+    ]
+    sources = [source for one in each or [mask] for source in find_sources(one, Reading(), Tally())]
+    return CropMasks.of(sources), files
 
 
 def codes(typed: str | float | Sequence[float] | None) -> tuple[float, ...] | None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from geomir import models
@@ -12,6 +13,7 @@ from geomir.files import PathLike, refuse_existing, staged
 from geomir.models.base import BagRegressor
 from geomir.outputs.tables import check_suffix, write_table
 from geomir.workflows.inputs import as_bags, as_labelled_bags, fitted_model, new_models
+from geomir.workflows.magnitudes import UnitCheck
 
 
 def train(
@@ -54,11 +56,11 @@ def predict(
     if estimator.recipe_ and opened.recipe:
         name = "The set of bags" if isinstance(bags, Bags) else bags
         estimator.recipe_.require_alike(opened.recipe, name)
-        if (wanted := estimator.recipe_.calendar) and (own := opened.recipe.calendar):
-            seasons = opened.table[["time", "first_slot", "last_slot"]].drop_duplicates()
-            for end, first, last in seasons.itertuples(index=False):
-                wanted.require(own.names[first : last + 1], f"{name}, in {end.year},")
-    table = opened.table[["bag_id", "place", "time"]].assign(prediction=estimator.predict(opened))
+    units, predictions = UnitCheck(estimator), [np.empty(0)]
+    for chunk in opened.chunks():
+        predictions.append(estimator.predict(units.note(chunk)))
+    units.require_alike("The bags")
+    table = opened.table[["bag_id", "place", "time"]].assign(prediction=np.concatenate(predictions))
     if path:
         with staged(path.parent, overwrite=overwrite) as scratch:
             write_table(table, scratch / path.name, opened.table.get(["bag_lon", "bag_lat"]))

@@ -34,7 +34,8 @@ def bag_zones(
     labels: Tables | None = None,
     key: str | None = None,
     label: str | None = None,
-    season: str | None = None,
+    time: str | None = None,
+    season: str | Sequence[str] | None = None,
     mask: Rasters | None = None,
     mask_values: str | float | Sequence[float] | None = None,
     mask_share: float = 0.5,
@@ -78,7 +79,15 @@ def bag_zones(
 
     where = bagging.conditions(where)
     areas = read_zones(
-        zones, labels, left_out, key=key, label=label, place=place, where=where, crs=labels_crs
+        zones,
+        labels,
+        left_out,
+        key=key,
+        label=label,
+        time=time,
+        place=place,
+        where=where,
+        crs=labels_crs,
     )
     masks, mask_files = crop_masks(mask)
     sources, reading, listed = choose_rasters(

@@ -8,7 +8,7 @@ from geomir.bags.calendar import Calendar, Season
 
 
 def days_of(year, days):
-    return np.datetime64(f"{year}-01-01") + (np.array(days) - 1)
+    return np.datetime64(f"{year}-01-01") + (np.array(days) - 1).astype("m8[D]")
 
 
 def slots(times, season=None):
@@ -54,14 +54,22 @@ def test_a_composite_at_the_edge_of_a_season_is_in_it_in_every_year_or_in_none()
     ] * 2
 
 
-def test_dates_that_differ_between_years_share_bins():
-    times = np.concatenate([days_of(2018 + n, range(100 + 3 * n, 250, 10)) for n in range(3)])
-    calendar = Calendar.fit(times, Season())
-    _, slot = calendar.place(times)
-    day = (times - times.astype("M8[Y]")).astype(int)
-    assert len(calendar.slots) <= 15
-    assert (slot >= 0).all()
-    assert np.abs(np.array(calendar.slots)[slot] - day).max() <= 5
+@pytest.mark.parametrize(("step", "shift"), [(10, 3), (16, 4), (32, 3), (5, 2)])
+def test_the_nearest_dates_of_different_years_share_a_slot(step, shift):
+    years = [days_of(2018 + n, np.arange(100, 250, step) + n * shift) for n in range(2)]
+    names = [name for _, name in slots(np.concatenate(years))]
+    assert names[: len(years[0])] == names[len(years[0]) :]
+    assert len(set(names)) == len(years[0])
+
+
+def test_a_series_that_runs_on_through_new_year_keeps_every_date_apart():
+    found = slots(np.arange("2018-01-03", "2021-01-01", 8, dtype="M8[D]"))
+    assert len(set(found)) == len(found)
+    assert len({name for _, name in found}) in (46, 47)
+
+
+def test_a_season_may_end_on_29_february():
+    assert Season.parse("10-01:02-29") == Season.parse(("10-01", "02-28"))
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def labels_of(zones):
 @pytest.fixture
 def read(tmp_path):
     def call(text, left_out=None, zones=ZONES, **options):
-        (tmp_path / "labels.csv").write_text(text)
+        (tmp_path / "labels.csv").write_text(text, "utf-8")
         return read_zones(zones, tmp_path / "labels.csv", left_out or Tally(), **options)
 
     return call
@@ -175,3 +175,25 @@ def test_a_real_download_that_a_spreadsheet_has_saved_gives_the_same_labels(
         table.to_csv(path, **style)
     assert labels_of(real(counties, path)) == labels_of(real(counties, original))
     assert np.isnan(table["County ANSI"]).any()  # So its codes were saved like 15.0.
+
+
+def test_row_numbers_are_never_taken_for_keys(read):
+    numbered = ZONES.assign(OBJECTID=[1, 2, 3])
+    zones = read("OBJECTID,FIPS,t\n1,46102,7\n2,1001,8", zones=numbered)
+    assert labels_of(zones) == {("46102", 0): 7, ("01001", 0): 8}
+    for text in ("id,county,t\n1001,x,7", "OBJECTID,county,t\n1,x,7"):
+        with pytest.raises(InputError, match="--key GEOID=COLUMN"):
+            read(text, zones=numbered)
+
+
+@pytest.mark.parametrize(
+    "text", ["FIPS,Crop_Yr,t\n1001,2014,7", "FIPS,año,t\n1001,2014,7", "FIPS,t_2014\n1001,7"]
+)
+def test_the_year_is_found_whatever_its_column_is_called(read, text):
+    assert labels_of(read(text)) == {("01001", 2014): 7}
+
+
+def test_a_condition_may_allow_several_values_and_labels_may_be_a_series():
+    labels = pd.Series([1, 2, 3], pd.Index(ZONES["GEOID"]), name="t")
+    zones = read_zones(ZONES, labels, Tally(), where={"GEOID": [1001, "46102"]})
+    assert labels_of(zones) == {("01001", 0): 1, ("46102", 0): 3}

@@ -147,7 +147,7 @@ def test_a_bad_download_is_named(tmp_path, keep, cause):
 )
 def test_the_time_comes_from_tags_or_the_name(tmp_path, name, tags, time):
     scene = open_scene(write_tif(tmp_path / f"{name}.tif", [[1.0]], tags=tags))
-    np.testing.assert_equal(scene["time"].values, np.datetime64(time))
+    np.testing.assert_equal(scene["time"].values, np.datetime64(time, "ms"))
 
 
 def test_a_real_scene_has_the_reference_values(aerosol):

@@ -70,3 +70,12 @@ def test_the_real_cdl_over_sinusoidal_pixels_matches_a_count_of_its_cells(crops,
     kept = bag_zones(zone, modis, mask=path, mask_values=2, pixels="all")[0].ravel().astype(int)
     assert set(np.flatnonzero(share > 0.62)) <= set(kept) <= set(np.flatnonzero(share > 0.38))
     assert 2000 < len(kept) < 8000
+
+
+def test_masks_go_by_their_own_year_and_two_of_one_year_are_refused(four_pixels, tmp_path):
+    for n, year in enumerate((2019, 2020)):
+        write_tif(tmp_path / f"cdl/CDL_{year}_clip_2024011512345{n}.tif", np.eye(1, 4, n), 0, 1, 1)
+        write_tif(tmp_path / f"short/cdl{year % 100}.tif", np.eye(1, 4, n), 0, 1, 1)
+    assert bag_zones(ZONE, four_pixels, mask=tmp_path / "cdl").features.ravel().tolist() == [0, 1]
+    with pytest.raises(InputError, match="crop masks of one place and year"):
+        bag_zones(ZONE, four_pixels, mask=tmp_path / "short")

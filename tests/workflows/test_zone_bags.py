@@ -115,3 +115,13 @@ def test_a_name_may_give_only_a_year_or_a_month(tmp_path, names):
     )
     with pytest.raises(InputError, match="has no date"):
         geomir.bag_sites(pd.DataFrame({"lon": [10], "lat": 50, "date": "2019-07-01"}), tmp_path)
+
+
+def test_scraps_of_seasons_and_zones_whose_tiles_are_missing_make_no_bags(tmp_path):
+    for month in pd.date_range("2018-12", "2019-12", freq="MS"):
+        write_tif(tmp_path / f"west_{month:%F}.tif", np.ones((2, 2)))
+    write_tif(tmp_path / "east_2019-04-01.tif", np.ones((2, 2)), west=11)
+    bags = bag_zones(zones_of(ZONE.geometry[0], shapely.box(11, 49.98, 11.02, 50)), tmp_path)
+    assert bags.table["bag_id"].tolist() == ["z0_2019"]
+    assert "1 in 2018, which lacks 11 of 12 dates" in repr(bags)
+    assert bags.left_out.names["bag whose tiles lack too many dates"] == ["z1_2019"]

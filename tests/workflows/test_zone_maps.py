@@ -72,11 +72,10 @@ def test_salience_lies_on_the_rasters_own_pixels(farm, tmp_path):
 
 def test_half_a_season_needs_a_model_of_half_a_season(farm):
     so_far, labels = unseen(farm, slice(7)), farm.folder / "nass.csv"
-    with pytest.raises(MismatchError, match=r"2018 lacks 7 of the model's 14 dates.*--season"):
+    with pytest.raises(MismatchError, match=r"2018 lacks 7 of 14 dates.*--season"):
         geomir.predict_map(farm.model, so_far, zones=farm.zones)
-    for rasters in (so_far, [farm.folder / "modis", *so_far]):
-        with pytest.raises(MismatchError, match="lacks 7 of the model's 14 dates"):
-            geomir.predict(farm.model, geomir.bag_zones(farm.zones, rasters))
+    with pytest.raises(MismatchError, match="lacks 7 of 14 dates"):
+        geomir.predict(farm.model, geomir.bag_zones(farm.zones, so_far))
     early = geomir.bag_zones(farm.zones, farm.folder / "modis", labels=labels, season="04-01:07-15")
     model = geomir.train(early, settings={"epochs": 2})
     forecast, afterwards = (
@@ -109,3 +108,20 @@ def test_a_model_of_masked_pixels_needs_the_mask_and_remembers_the_crop(farm):
 def test_a_model_of_sites_cannot_map_zones(study, farm):
     with pytest.raises(MismatchError, match="trained on sites"):
         geomir.predict_map(study.model, study.folder / "unseen", zones=farm.zones)
+
+
+@pytest.mark.parametrize("factor", [10_000, 1 / 255])
+def test_rasters_on_another_scale_are_refused(tmp_path, factor):
+    values, zone = (
+        np.random.default_rng(0).random((9, 9)),
+        zones_of(shapely.box(10, 49.9, 10.1, 50)),
+    )
+    model = BagMean().fit(
+        geomir.bag_zones(zone.assign(label=1), write_tif(tmp_path / "a.tif", values))
+    )
+    other = write_tif(tmp_path / "b.tif", values * factor)
+    with pytest.raises(MismatchError, match=r"band_1 of up to about.*--scale"):
+        geomir.predict_map(model, other, zones=zone)
+    with pytest.raises(MismatchError, match="--scale"):
+        geomir.predict(model, geomir.bag_zones(zone, other))
+    assert len(geomir.predict_map(model, other, zones=zone, scale=1 / factor)) == 1

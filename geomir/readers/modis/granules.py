@@ -84,7 +84,7 @@ def _by_name(path: Path) -> _File | None:
 
 def _by_content(path: Path) -> _File:
     file = Hdf4File.open(path)
-    unnamed = _File(path, metadata.inventory(file).get("SHORTNAME", ""), np.datetime64("NaT"))
+    unnamed = _File(path, metadata.inventory(file).get("SHORTNAME", ""), np.datetime64("NaT", "ms"))
     if unnamed.is_one_of(products.RADIANCE + products.GEOLOCATION + products.CLOUD_MASK):
         return _File(path, unnamed.short_name, metadata.start_time(file), subset=path.stem)
     return unnamed
