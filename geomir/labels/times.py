@@ -100,8 +100,8 @@ def periods(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, np.ndarra
     known = start[~np.isnat(start)]
     has_clock = spelled.str.contains(r"\d:\d\d|\dT\d\d|^\d{12,}").to_numpy()
     whole_day = ~has_clock | (known == known.astype("datetime64[D]")).all()
-    local = ~whole_day & ~spelled.str.contains(_ZONED).to_numpy()
-    if local.any() and (stated := _local_zone(table, columns)):
+    stated = _local_zone(table, columns)
+    if stated and (local := ~whole_day & ~spelled.str.contains(_ZONED).to_numpy()).any():
         cause = (
             f"a local time, going by {stated}. "
             "Give times in UTC, or with their zone: 2019-11-30 14:30-08:00."

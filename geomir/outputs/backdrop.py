@@ -10,12 +10,10 @@ from scipy.spatial import KDTree
 from geomir import sphere
 from geomir.readers.indices import feature_values, offered
 from geomir.readers.scene import (
-    crs_of,
-    extent_of,
     is_measurement,
     lattice,
+    picture_points,
     positions,
-    to_lon_lat,
     values_at,
 )
 from geomir.readers.source import Source
@@ -30,14 +28,11 @@ def imagery_under(
     """Give an RGBA image of a map's extent: true colour if `names` allow, or the first band."""
     colours = (bands for bands in _TRUE_COLOURS if set(bands) <= set(names))
     bands = next(colours, [next(filter(is_measurement, names), names[0])])
-    left, right, bottom, top = extent_of(layers)
-    steps = (np.arange(_SIDE) + 0.5) / _SIDE
-    x, y = np.meshgrid(left + (right - left) * steps, top + (bottom - top) * steps)
-    image = _nearest(sources, bands, *to_lon_lat(crs_of(layers) or "", x, y))
+    image = _nearest(sources, bands, *picture_points(layers, _SIDE))
     seen = ~np.isnan(image).any(axis=1, keepdims=True)
     dark, bright = np.quantile(image[seen[:, 0]], [0.01, 0.99]) if seen.any() else (0, 1)
     shades = np.sqrt(np.clip(np.nan_to_num(image - dark) / ((bright - dark) or 1), 0, 1))
-    return np.hstack([np.broadcast_to(shades, (len(image), 3)), seen]).reshape(*x.shape, 4)
+    return np.hstack([np.broadcast_to(shades, (len(image), 3)), seen]).reshape(_SIDE, _SIDE, 4)
 
 
 def _nearest(

@@ -14,9 +14,13 @@ from geomir.outputs.backdrop import imagery_under
 from geomir.outputs.cog import write_cog
 from geomir.outputs.pictures import draw_map, draw_salience
 from geomir.outputs.tables import write_features
+from geomir.readers.scene import picture_points
 from geomir.readers.source import Source
 from geomir.sampling.grid import Grid
+from geomir.sampling.mosaic import own_grid
 from geomir.sampling.scanlines import Outlines
+
+_PICTURE_SIDE = 900
 
 
 def companions(path: Path, zones: bool, salience: bool) -> list[Path]:
@@ -70,7 +74,10 @@ class Map:
             write_features(self.zones, path.with_suffix(".geojson"))
         if salience is not None:
             write_cog(salience, _salience_path(path), tags)
-            draw_salience(_salience_path(path).with_suffix(".png"), salience, title)
+            # The raster keeps the pixels' own grid. The picture lies as the map's does.
+            cells = own_grid(salience).cells_at(*picture_points(self.layers, _PICTURE_SIDE))
+            image = np.where(cells >= 0, salience["salience"].values.take(cells), np.nan)
+            draw_salience(_salience_path(path).with_suffix(".png"), self.layers, image, title)
 
 
 def _salience_path(path: Path) -> Path:

@@ -47,8 +47,8 @@ def draw_map(
         first.figure.colorbar(colours, ax=others, label=label, shrink=0.8)
 
 
-def draw_salience(path: Path, layers: xr.Dataset, title: str) -> None:
-    values = layers["salience"].values
+def draw_salience(path: Path, layers: xr.Dataset, values: np.ndarray, title: str) -> None:
+    """Draw an image of salience that spans a map's extent."""
     high = max(2.0, float(np.quantile(np.nan_to_num(values), 0.99)))
     with _figure(path, layers, 1, title) as (axes,):
         colours = _show(axes, layers, values, "Salience", vmin=0, vmax=high, cmap="magma")

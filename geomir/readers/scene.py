@@ -94,6 +94,14 @@ def extent_of(scene: Scene) -> tuple[float, float, float, float]:
     return x[0] - across, x[-1] + across, y[-1] - down, y[0] + down
 
 
+def picture_points(scene: Scene, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give the longitudes and latitudes of a square image's pixels, stretched over a grid."""
+    left, right, bottom, top = extent_of(scene)
+    steps = (np.arange(side) + 0.5) / side
+    x, y = np.meshgrid(left + (right - left) * steps, top + (bottom - top) * steps)
+    return to_lon_lat(crs_of(scene) or "", x, y)
+
+
 def values_at(
     scene: Scene, names: Sequence[str], rows: np.ndarray, cols: np.ndarray
 ) -> Mapping[str, np.ndarray]:

@@ -155,6 +155,8 @@ def test_a_real_scene_has_the_reference_values(aerosol):
     stored = np.array([1225, 4386, 1973, 1933, 3281, np.nan, 2300, 5203, -15607, 2397, 7907])
     with rasterio.open(path) as raster:
         expected = stored * raster.scales
-    np.testing.assert_allclose(open_scene(path).isel(y=51, x=220).to_array(), expected, rtol=1e-6)
+    np.testing.assert_allclose(
+        open_scene(path).isel(y=51, x=220).to_dataarray(), expected, rtol=1e-6
+    )
     bag = bag_sites(sites_at(CALTECH), path, pixels="all")[0]
     assert (len(bag), np.isfinite(bag).all(axis=1).sum()) == (1520, 615)
