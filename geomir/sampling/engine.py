@@ -15,26 +15,32 @@ def in_parallel(
     task: Callable[..., T], arguments: Iterable[tuple[Any, ...]], per_worker: int
 ) -> Iterator[T]:
     """Call `task` on dask's current scheduler, holding only a few results for each worker."""
-    waiting = iter(arguments)
+    job, waiting = _Job(task), iter(arguments)
     size = per_worker * (dask.config.get("num_workers", None) or CPU_COUNT)
-    batches = iter(lambda: list(islice(waiting, size)), [])
     # The next batch runs while the caller works on this one's results.
     with ThreadPoolExecutor(1) as ahead:
         running = None
-        for batch in batches:
-            following = ahead.submit(
-                dask.compute, *(dask.delayed(_Call(task, own))() for own in batch)
-            )
-            finished, running = running, following
-            yield from finished.result() if finished else ()
-        yield from running.result() if running else ()
+        try:
+            while batch := [dask.delayed(_Call(job, own))() for own in islice(waiting, size)]:
+                finished, running = running, ahead.submit(dask.compute, *batch)
+                yield from finished.result() if finished else ()
+            yield from running.result() if running else ()
+        finally:
+            job.abandoned = True
+
+
+class _Job:
+    def __init__(self, task: Callable[..., Any]) -> None:
+        self.task = task
+        self.abandoned = False
+        """After an error or Ctrl-C, tasks that have not begun are not worth waiting for."""
 
 
 class _Call:
     """Hides a task's arguments from dask, which would take dataclasses apart to look inside."""
 
-    def __init__(self, task: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self.task, self.arguments = task, arguments
+    def __init__(self, job: _Job, arguments: tuple[Any, ...]) -> None:
+        self.job, self.arguments = job, arguments
 
     def __call__(self) -> Any:
-        return self.task(*self.arguments)
+        return None if self.job.abandoned else self.job.task(*self.arguments)
