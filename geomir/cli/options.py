@@ -10,8 +10,8 @@ from geomir import progress
 from geomir.errors import UsageError
 
 
-def option(metavar: str, text: str, **more: Any) -> Any:
-    return typer.Option(metavar=metavar, help=text, **more)
+def option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
 
 
 def pairs(typed: Sequence[str] | None, name: str) -> dict[str, list[str]]:

@@ -3,25 +3,23 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from geomir.bags import Tally
 from geomir.errors import InputError, listing
-from geomir.files import PathLike, as_list, find_files
+from geomir.files import as_list, find_files
 from geomir.labels import aeronet, table_files, tables
 from geomir.labels.points import Columns, Points, read_points
 from geomir.labels.sites import Sites
+from geomir.labels.tables import Tables
 from geomir.progress import track
 
-__all__ = ["Columns", "SiteTables", "Sites", "open_table", "read_sites"]
-
-SiteTables: TypeAlias = PathLike | pd.DataFrame | list[Any] | tuple[Any, ...]
-"""Files, folders, globs, DataFrames or GeoDataFrames."""
+__all__ = ["Columns", "Sites", "Tables", "open_table", "read_sites"]
 
 
-def read_sites(given: SiteTables, columns: Columns, left_out: Tally) -> Sites:
+def read_sites(given: Tables, columns: Columns, left_out: Tally) -> Sites:
     """Read AERONET files and tables of points as one set of sites."""
     files: list[Points] = []
     for table in _tables(as_list(given), columns, left_out):

@@ -29,7 +29,7 @@ def label_column(table: Table, typed: str | None, used: set[str | None]) -> str 
         return None if typed.lower() == "none" else table.column(typed, "--label")
     if named := find_column(table.frame.columns, ["label"]):
         return named
-    head = table.rows(np.arange(len(table.frame)) < 5000)
+    head = table.head(5000)
     choices = [
         column
         for column in table.frame.columns

@@ -12,7 +12,7 @@ from geomir.errors import InputError, counted, listing
 from geomir.labels import nass, times
 from geomir.labels.choices import label_column, quantity_of, quoted
 from geomir.labels.numbers import numbers
-from geomir.labels.tables import Table, find_column
+from geomir.labels.tables import Table, find_column, lacking_nothing
 
 FIPS_KEYS = ("geoid", "geoid20", "geoid10", "fips", "countyfips", "fipscode")
 KEYS = (
@@ -74,10 +74,7 @@ def read_keyed(
         "year": rows["year"].isna() & bool(year),
         "value": rows["value"].isna(),
     }
-    keep = np.ones(len(rows), bool)
-    for what, lacks in lacking.items():
-        left_out.add("label", f"with no {what}", (keep & lacks).sum())
-        keep &= ~lacks.to_numpy()
+    keep = lacking_nothing(lacking, "label", left_out)
     _refuse_conflicts(table.rows(keep), rows[keep], kinds)
     return Keyed(rows[keep], quantity)
 
@@ -98,7 +95,7 @@ def _year_columns(table: Table, typed: str | None, taken: set[str | None]) -> li
 
 
 def _look_like_years(table: Table, column: str) -> bool:
-    cells = table.texts(column).head(1000)
+    cells = table.head(1000).texts(column)
     return bool(cells.str.fullmatch(rf"({_YEAR}(\.0)?)?").all() and (cells != "").any())
 
 

@@ -14,7 +14,7 @@ from geomir.errors import InputError, UsageError, listing
 from geomir.labels import times
 from geomir.labels.choices import label_column, quantity_of, quoted
 from geomir.labels.numbers import numbers
-from geomir.labels.tables import Table, find_column, simplified
+from geomir.labels.tables import Table, find_column, lacking_nothing, simplified
 
 _LON = ("lon", "longitude", "long", "lng", "decimallongitude", "sitelongitude", "londeg", "londd")
 _LAT = ("lat", "latitude", "decimallatitude", "sitelatitude", "latdeg", "latdd")
@@ -78,15 +78,11 @@ def read_points(table: Table, columns: Columns, left_out: Tally) -> Points:
 def complete(rows: pd.DataFrame, *, timed: bool, labelled: bool, left_out: Tally) -> np.ndarray:
     """Find the rows that have all they need, and count the others."""
     lacking = {
-        "with no position": rows["lon"].isna() | rows["lat"].isna(),
-        "with no time": rows["start"].isna() & timed,
-        "with no label": rows["value"].isna() & labelled,
+        "position": rows["lon"].isna() | rows["lat"].isna(),
+        "time": rows["start"].isna() & timed,
+        "label": rows["value"].isna() & labelled,
     }
-    keep = np.ones(len(rows), bool)
-    for reason, lacks in lacking.items():
-        left_out.add("reading", reason, (keep & lacks).sum())
-        keep &= ~lacks.to_numpy()
-    return keep
+    return lacking_nothing(lacking, "reading", left_out)
 
 
 def _time_columns(table: Table, typed: str | Sequence[str] | None) -> list[str]:

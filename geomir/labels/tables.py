@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from geomir.bags import Tally
 from geomir.errors import InputError, listing
-from geomir.files import as_list
+from geomir.files import PathLike, as_list
+
+Tables: TypeAlias = PathLike | pd.DataFrame | list[Any] | tuple[Any, ...]
+"""Files, folders, globs, DataFrames or GeoDataFrames."""
 
 _TOTAL = r"((grand |sub ?)?totals?|sum|mean|average|median):?"
 
@@ -25,6 +28,15 @@ def find_column(columns: Iterable[str], usual: Sequence[str]) -> str | None:
     """Find the column with the earliest of the `usual` names."""
     known = {simplified(column).replace(" ", ""): column for column in reversed(list(columns))}
     return next((known[name] for name in usual if name in known), None)
+
+
+def lacking_nothing(lacking: Mapping[str, pd.Series], noun: str, left_out: Tally) -> np.ndarray:
+    """Find the rows that have all they need, and count each other by the first thing it lacks."""
+    keep = np.ones(len(next(iter(lacking.values()))), bool)
+    for what, lacks in lacking.items():
+        left_out.add(noun, f"with no {what}", (keep & lacks).sum())
+        keep &= ~lacks.to_numpy()
+    return keep
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,9 @@ class Table:
 
     def rows(self, keep: np.ndarray | pd.Series) -> "Table":
         return replace(self, frame=self.frame[np.asarray(keep)])
+
+    def head(self, number: int) -> "Table":
+        return replace(self, frame=self.frame.head(number))
 
     def where(self, conditions: Mapping[str, Any], left_out: Tally, noun: str) -> "Table":
         """Keep the rows in which each column has one of its given values, but no totals."""

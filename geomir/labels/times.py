@@ -50,7 +50,7 @@ def time_columns(table: Table) -> list[str]:
     usable = [
         column
         for column, name in named.items()
-        if not _NOT_OF_A_READING.search(name) and not table.texts(column).head(1000).eq("").all()
+        if not _NOT_OF_A_READING.search(name) and not table.head(1000).texts(column).eq("").all()
     ]
     dates = [column for column in usable if _look_like_dates(table, column)]
     clocks = [column for column in usable if _look_like_clocks(table, column)]
@@ -145,7 +145,7 @@ class _Ambiguous(Exception):
 
 
 def _first_cells(table: Table, column: str) -> pd.Series:
-    cells = table.texts(column).head(1000)
+    cells = table.head(1000).texts(column)
     return cells[~cells.str.lower().isin(MISSING)].head(50)
 
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import geopandas
 import numpy as np
@@ -16,13 +16,11 @@ from geomir.files import PathLike, as_list, find_files
 from geomir.labels import nass, table_files
 from geomir.labels.keyed import FIPS_KEYS, KEYS, Keyed, matchable, read_keyed
 from geomir.labels.polygons import dissolved, keys_of, read_polygons
-from geomir.labels.tables import Table, find_column, simplified
+from geomir.labels.tables import Table, Tables, find_column, simplified
 
 log = logging.getLogger("geomir")
 
 _ROW_NUMBERS = ("objectid", "oid", "fid", "gid", "index", "unnamed0")
-
-Tables: TypeAlias = PathLike | pd.DataFrame | list[Any] | tuple[Any, ...]
 
 
 @dataclass(frozen=True, eq=False)

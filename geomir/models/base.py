@@ -34,7 +34,8 @@ class BagRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: BagsLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Learn from bags. Labels and places are the bags' own, or else `y` and `groups`."""
         bags = _labelled(X if isinstance(X, Bags) else Bags.from_arrays(X), y, groups)
-        self.arrays_, notes = self.checked()._fit(bags.load())
+        model, bags = self.checked(), bags.load()
+        self.arrays_, notes = model._fit(bags)
         self.feature_names_, self.recipe_ = list(bags.feature_names), bags.recipe
         self.training_: dict[str, Any] = {
             "bags": len(bags),

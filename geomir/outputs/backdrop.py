@@ -43,6 +43,8 @@ def _nearest(
     image = np.full((len(wanted), len(bands)), np.nan)
     for source in sources:
         scene = source.open()
+        if not set(bands) <= {band.name for band in offered(scene)}:
+            continue
         rows, cols = lattice(scene, max(32, int(_SIDE / np.sqrt(len(sources)))))
         places = sphere.to_vectors(*positions(scene, rows, cols, rough=True))
         gaps = np.concatenate([sphere.length(np.diff(places, axis=n)).ravel() for n in (0, 1)])
@@ -52,8 +54,6 @@ def _nearest(
         tree = KDTree(places[known], balanced_tree=False, compact_nodes=False)
         far, nearest = tree.query(wanted[on_earth], distance_upper_bound=np.nanquantile(gaps, 0.99))
         bands_here = partial(values_at, scene, rows=rows, cols=cols)
-        if not set(bands) <= {band.name for band in offered(scene)}:
-            continue
         read = feature_values(scene, bands, bands_here)
         values = np.stack([read[band] for band in bands], axis=-1)[known]
         found = np.isfinite(far)

@@ -26,6 +26,10 @@ class Source:
     product: str = ""
     """The short name of a land product, such as MOD13Q1, where the file's name gives it."""
 
+    @property
+    def span(self) -> tuple[np.datetime64, np.datetime64]:
+        return self.time, self.time + self.duration
+
     def continues(self, earlier: "Source") -> bool:
         """Tell whether this is the granule after `earlier`, or a tile beside it."""
         undated = np.isnat(self.time) and np.isnat(earlier.time)

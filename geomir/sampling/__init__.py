@@ -1,1 +1,1 @@
-"""From geometry to bags. Each kind only chooses pixels; `gather` reads them all alike."""
+"""From geometry to bags. `around` gathers pixels near points, and `within` those in outlines."""

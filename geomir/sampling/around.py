@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -50,14 +50,10 @@ class _Pixels:
         read = partial(values_at, scene, rows=patch.rows, cols=patch.cols)
         values = feature_values(scene, [*recipe.band_names, "mask"], read)
         bands, mask = {name: values[name] for name in recipe.band_names}, values["mask"]
-        self.patch = patch
+        self.keys = position_keys(patch.lon, patch.lat)
         self.features = np.stack(list(bands.values()), axis=1, dtype=np.float32)
         self.fate = np.where(blank(bands) & (mask == 0), len(masks_of(scene)) + 1, mask)
         """0 for a usable pixel, then the scene's masks, then no data."""
-
-    @cached_property
-    def keys(self) -> np.ndarray:
-        return position_keys(self.patch.lon, self.patch.lat)
 
 
 class _Census:

@@ -9,6 +9,7 @@ import shapely
 
 from geomir.bags import Recipe, Tally
 from geomir.bags.calendar import Calendar
+from geomir.bags.recipe import CROP_MASK
 from geomir.errors import InputError, MismatchError, listing
 from geomir.readers.indices import offered
 from geomir.readers.scene import masks_of
@@ -35,6 +36,12 @@ class Stack:
     @property
     def filled(self) -> list[int]:
         return [number for number, slot in enumerate(self.slots) if slot]
+
+    def end(self, calendar: Calendar | None) -> np.datetime64:
+        """Give the last day, which is the time of the season's bags and maps."""
+        if calendar and self.year:
+            return calendar.season.end_in(self.year)
+        return np.datetime64("NaT", "ms")
 
     def whole_for(self, runs: Runs, recipe: Recipe) -> tuple[Runs, np.ndarray]:
         """Split off, and list, the owners whose own tiles lack too much of the season."""
@@ -103,7 +110,8 @@ def stacks(sources: Sequence[Source], recipe: Recipe, left_out: Tally) -> tuple[
 
 def _whole(seasons: Sequence[Stack], calendar: Calendar, left_out: Tally) -> list[Stack]:
     """Keep the seasons that have their dates. A year of rasters can hold scraps of two others."""
-    present = {stack.year: [calendar.names[slot] for slot in stack.filled] for stack in seasons}
+    dates = calendar.names
+    present = {stack.year: [dates[slot] for slot in stack.filled] for stack in seasons}
     whole = [stack for stack in seasons if not calendar.shortfall(present[stack.year])]
     if not whole:
         fullest = max(present, key=lambda year: len(present[year]))
@@ -114,7 +122,13 @@ def _whole(seasons: Sequence[Stack], calendar: Calendar, left_out: Tally) -> lis
     return whole
 
 
-def masks_in(tiles: Sequence[Tile]) -> tuple[str, ...]:
+def masks_applied(seasons: Sequence[Stack], *, crop_mask: bool) -> tuple[str, ...]:
+    """Name all that screens the pixels of some seasons."""
+    own = _masks_in([tile for stack in seasons for tile in stack.tiles])
+    return (*own, CROP_MASK) if crop_mask else own
+
+
+def _masks_in(tiles: Sequence[Tile]) -> tuple[str, ...]:
     return tuple(sorted({mask for tile in tiles for mask in masks_of(tile.scene)}))
 
 
@@ -122,7 +136,7 @@ def _check_layers(tiles: Sequence[Tile], recipe: Recipe) -> None:
     """A date may lack a band, which is a gap. It may not lack the mask that other dates have."""
     bands = {band.name: band for tile in tiles for band in offered(tile.scene)}
     recipe.require_features(list(bands.values()), tiles[0].name)
-    masks = masks_in(tiles)
+    masks = _masks_in(tiles)
     for tile in tiles:
         own = [band for band in recipe.features if band.name in tile.bands]
         recipe.model_copy(update={"features": own}).require_features(offered(tile.scene), tile.name)

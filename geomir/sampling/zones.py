@@ -106,16 +106,11 @@ class ZoneSampler:
             haul.count_pixels(bags, recipe, self.left_out)
             gaps = sum(int(np.count_nonzero(np.isnan(own))) for own in bags.features[:].T)
             self.left_out.add("value", "masked or missing on one date, and stored as NaN", gaps)
-            end = (
-                recipe.calendar.season.end_in(stack.year)
-                if recipe.calendar and stack.year
-                else "NaT"
-            )
             table = {
                 "bag_id": ids[zone],
                 "place": self.zones.places[zone],
                 "zone": self.zones.names[zone],
-                "time": np.full(len(zone), end, "datetime64[ms]"),
+                "time": np.full(len(zone), stack.end(recipe.calendar)),
                 "label": labels.loc[zone].to_numpy(),
                 "count": bags.counts,
                 "coverage": coverage[zone].round(4),

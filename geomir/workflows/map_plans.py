@@ -11,7 +11,6 @@ import pandas as pd
 import pyproj
 
 from geomir.bags import Bags, Recipe, Tally
-from geomir.bags.recipe import CROP_MASK
 from geomir.errors import InputError, MismatchError, listing
 from geomir.labels.sites import period_text
 from geomir.labels.zones import Zones
@@ -26,7 +25,7 @@ from geomir.sampling.grid import Grid, natural_crs
 from geomir.sampling.haul import Haul, too_few
 from geomir.sampling.sample import position_keys
 from geomir.sampling.scanlines import Outlines
-from geomir.sampling.seasons import TOO_FEW_DATES, Stack, masks_in, stacks
+from geomir.sampling.seasons import TOO_FEW_DATES, Stack, masks_applied, stacks
 from geomir.sampling.sites import stamp
 from geomir.sampling.within import Gatherer
 from geomir.sampling.zones import ZoneSampler, near, squares
@@ -88,7 +87,7 @@ def of_overpasses(sources: Sequence[Source], request: Request) -> list[Plan]:
         own = [source for overpass in group for source in overpass]
         lon, lat = np.hstack([outlines[id(source)] for source in own])
         grid = Grid.covering(lon, lat, crs, cell_m)
-        ends = np.array([[s.time, s.time + s.duration] for s in own], "datetime64[ms]")
+        ends = np.array([source.span for source in own], "datetime64[ms]")
         time = ends.min() + (ends.max() - ends.min()) / 2
         names = stamp(time), re.sub(r"[^\w.-]", "-", own[0].series)
         averaged = f"mean of {len(group)} overpasses, " * (len(group) > 1)
@@ -105,7 +104,7 @@ def of_seasons(
     recipe, left_out = request.recipe, request.left_out
     pixels, seasons = stacks(sources, recipe, left_out)
     tiles = [tile for stack in seasons for tile in stack.tiles]
-    recipe.require_masks(masks_in(tiles) + (CROP_MASK,) * bool(masks), tiles[0].name)
+    recipe.require_masks(masks_applied(seasons, crop_mask=bool(masks)), tiles[0].name)
     lon, lat = np.hstack([outline(scene) for scene in {t.grid: t.scene for t in tiles}.values()])
     crs = request.crs or natural_crs({pixels.crs}, lat)
     cell_m = request.cell_m or recipe.radius_m
@@ -121,12 +120,7 @@ def of_seasons(
     grid, plans = Grid.covering(lon, lat, crs, cell_m), []
     for group in [seasons] if request.composite else [[stack] for stack in seasons]:
         years = [str(stack.year) for stack in group if stack.year]
-        last = group[-1].year
-        time = (
-            recipe.calendar.season.end_in(last)
-            if recipe.calendar and last
-            else np.datetime64("NaT", "ms")
-        )
+        time = group[-1].end(recipe.calendar)
         if zones is None:
             bags = partial(_within_windows, grid, pixels, group, masks, request)
         else:

@@ -109,5 +109,5 @@ def outline_of(sources: Sequence[Source], side: int = 48) -> tuple[np.ndarray, n
 
 
 def coverage(sources: Sequence[Source], lon: np.ndarray, lat: np.ndarray) -> str:
-    times = np.array([[source.time, source.time + source.duration] for source in sources])
+    times = np.array([source.span for source in sources])
     return f"{period_text(times)}; {sphere.area_text(lon, lat)}"

@@ -11,7 +11,7 @@ from geomir import sphere, units
 from geomir.bags import Bags, Reading, Recipe, Tally
 from geomir.errors import InputError, MismatchError, counted
 from geomir.files import PathLike
-from geomir.labels import Columns, SiteTables, read_sites
+from geomir.labels import Columns, Tables, read_sites
 from geomir.readers import Rasters
 from geomir.readers.scene import features_of
 from geomir.readers.source import Source
@@ -23,7 +23,7 @@ log = logging.getLogger("geomir")
 
 
 def bag_sites(
-    sites: SiteTables,
+    sites: Tables,
     rasters: Rasters | None = None,
     *,
     label: str | None = None,

@@ -11,15 +11,15 @@ import pandas as pd
 from geomir import sphere
 from geomir.bags import Bags, Quantity, Reading, Recipe, Tally
 from geomir.bags.calendar import Calendar, Season
-from geomir.bags.recipe import CROP_MASK
 from geomir.errors import MismatchError, UsageError, counted, listing
 from geomir.files import PathLike
 from geomir.labels.sites import period_text
-from geomir.labels.zones import Tables, Zones, read_zones
+from geomir.labels.tables import Tables
+from geomir.labels.zones import Zones, read_zones
 from geomir.readers import Rasters
 from geomir.readers.scene import Scene, features_of, is_measurement
 from geomir.readers.source import Source
-from geomir.sampling.seasons import Stack, masks_in, stacks, times_of
+from geomir.sampling.seasons import Stack, masks_applied, stacks, times_of
 from geomir.sampling.zones import ZoneSampler
 from geomir.workflows import bagging
 from geomir.workflows.rasters import choose_rasters, codes, coverage, crop_masks, opened, outline_of
@@ -119,11 +119,9 @@ def bag_zones(
             raise _no_overlap(areas, sources, left_out)
 
     def finished() -> Recipe:
-        applied = masks_in([tile for stack in seasons for tile in stack.tiles])
+        applied = masks_applied(seasons, crop_mask=bool(masks))
         radius_m = sampler.typical_side_m(np.concatenate(bagged)) / 2
-        return recipe.model_copy(
-            update={"masks": applied + (CROP_MASK,) * bool(masks), "radius_m": min(radius_m, 1e6)}
-        )
+        return recipe.model_copy(update={"masks": applied, "radius_m": min(radius_m, 1e6)})
 
     return destination.receive(stream(), recipe, finished, left_out)
 
