@@ -107,7 +107,7 @@ class NeuralRegressor(BagRegressor):
         if len(bags) < 2:
             raise InputError(f"One bag is too few to train {self.name}. Add labels or rasters.")
         folds = round(1 / self.validation_fraction)
-        by = "place" if len(set(bags.places)) > 2 else "random"
+        by = "place" if len(set(Folds("place").groups(bags))) > 2 else "random"
         held = Folds(by, folds, self.random_state).assign(bags)
         # The fold nearest to the wanted size, so that one large place cannot take most of the bags.
         aside = held == np.abs(np.bincount(held) - self.validation_fraction * len(bags)).argmin()

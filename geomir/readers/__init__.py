@@ -6,6 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from geomir.bags import Reading, Tally
@@ -68,6 +69,13 @@ def _refuse_several_products(sources: list[Source]) -> None:
             f"The rasters are of {len(counts)} products, and bags are made from one: "
             f"{listing(products)}. "
             f'Name the files of one, like "{pattern}".'
+        )
+    # A product's name brings its scale, so a date without it would be 10,000 times its neighbours.
+    dated = [source for source in sources if not (source.coarse or np.isnat(source.time))]
+    if counts and (unnamed := [source.name for source in dated if not source.product]):
+        raise InputError(
+            f"{listing(unnamed, 3)} does not name its product, and the other rasters are "
+            f"{listing(counts)}. If it is too, put that in its name. If not, leave it out."
         )
 
 

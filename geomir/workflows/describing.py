@@ -33,7 +33,7 @@ def info(path: PathLike | None = None) -> About:
     if is_store(target):
         return _store(open_bags(target))
     files = find_files([path or target])
-    if len(files) == 1 and _is_safetensors(files[0]):
+    if len(files) == 1 and files[0].is_file() and _is_safetensors(files[0]):
         return _model(read_header(files[0]))
     rasters = [file for file in files if file.suffix.lower() in readers.SUFFIXES]
     sheets = [file for file in files if file.suffix.lower() in table_files.SUFFIXES]

@@ -110,7 +110,7 @@ def _named(estimators: Sequence[BagRegressor]) -> dict[str, BagRegressor]:
 def _schemes(bags: Bags, cv: str) -> list[str]:
     time = bags.table["time"]
     also = {
-        "place": cv == "random" and len(set(bags.places)) > 1,
+        "place": cv == "random" and len(set(Folds("place").groups(bags))) > 1,
         "year": time.notna().all() and time.dt.year.nunique() > 1,
     }
     return list(dict.fromkeys([cv, *(scheme for scheme, wanted in also.items() if wanted)]))

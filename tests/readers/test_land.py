@@ -177,6 +177,16 @@ def test_cubes_give_the_bags_of_dated_geotiffs(tmp_path, how):
     assert_same_bags(bag_zones(zone, given), bag_zones(zone, tmp_path / "tifs"))
 
 
+def test_files_of_a_product_are_not_mixed_with_files_that_name_none(tmp_path):
+    stored = np.full((4, 4), 6192, "i2")
+    write_tif(tmp_path / "MOD13Q1_ndvi_2015-06-10.tif", stored)
+    unnamed = write_tif(tmp_path / "ndvi_2015-06-26.tif", stored)
+    with pytest.raises(InputError, match=r"ndvi_2015-06-26\.tif does not name its product"):
+        bag_zones(ZONE, tmp_path)
+    unnamed.rename(tmp_path / f"MOD13Q1_{unnamed.name}")
+    np.testing.assert_allclose(bag_zones(ZONE, tmp_path).features[:], 0.6192, rtol=1e-6)
+
+
 def test_a_bad_cube_is_named(tmp_path):
     (tmp_path / "a.nc").write_text("<html>Log in</html>")
     with pytest.raises(InputError, match=r"a\.nc cannot be read"):

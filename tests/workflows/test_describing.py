@@ -2,6 +2,7 @@ import json
 
 import pandas as pd
 import pytest
+import xarray as xr
 
 import geomir
 
@@ -30,6 +31,12 @@ def test_real_files(cli, aerosol, name, kind, words):
 def test_our_own_files(cli, study, name, kind):
     assert json.loads(cli("info", study.folder / name, "--json").out)["kind"] == kind
     assert "b1 (reflectance)" in cli("info", study.folder / name).out
+
+
+def test_a_zarr_cube_is_described_as_rasters(tmp_path):
+    cube = xr.DataArray([[1.0, 2], [3, 4]], {"lat": [1.0, 0], "lon": [0.0, 1]}, name="lai")
+    cube.to_zarr(tmp_path / "cube.zarr", consolidated=False)
+    assert geomir.info(tmp_path / "cube.zarr")["scene"]["features"] == ["lai"]
 
 
 def test_a_table_that_needs_an_option_is_still_described(cli, tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
+from support import sites_at, write_tif
 
 import geomir
 from geomir import Bags
@@ -98,3 +99,10 @@ def test_the_real_bags_run_through_and_are_said_to_hold_no_skill(cli, aerosol, r
     assert cli("map", "model", socal / rasters, "--composite", "mean").code == 0
     mapped = geomir.open_scene("map.tif")["prediction"]
     assert -0.1 < mapped.sel(x=-118.3, y=34, method="nearest") < 0.4
+
+
+def test_sites_that_count_as_one_place_are_trained_on_and_split_at_random(tmp_path):
+    raster = write_tif(tmp_path / "a.tif", np.random.default_rng(0).random((80, 80)))
+    bags = geomir.bag_sites(sites_at(*[(10.4 + n / 10_000, 49.6) for n in range(6)]), raster)
+    assert np.isfinite(AttentionRegressor(**QUICK).fit(bags).predict(bags)).all()
+    assert list(geomir.evaluate(bags, "mean", cv="random").metrics["cv"]) == ["random"]
