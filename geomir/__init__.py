@@ -11,10 +11,14 @@ if TYPE_CHECKING:
     from geomir.models.saving import load_model as load_model
     from geomir.readers import open_scene as open_scene
     from geomir.store import open_bags as open_bags
+    from geomir.workflows.anomalies import rx as rx
+    from geomir.workflows.chip_bags import bag_chips as bag_chips
     from geomir.workflows.describing import info as info
+    from geomir.workflows.detection import detect as detect
     from geomir.workflows.evaluation import evaluate as evaluate
     from geomir.workflows.mapping import predict_map as predict_map
     from geomir.workflows.site_bags import bag_sites as bag_sites
+    from geomir.workflows.table_bags import bag_table as bag_table
     from geomir.workflows.training import predict as predict
     from geomir.workflows.training import train as train
     from geomir.workflows.zone_bags import bag_zones as bag_zones
@@ -23,8 +27,11 @@ if TYPE_CHECKING:
 _HOMES = {
     "Bags": "bags",
     "GeomirError": "errors",
+    "bag_chips": "workflows.chip_bags",
     "bag_sites": "workflows.site_bags",
+    "bag_table": "workflows.table_bags",
     "bag_zones": "workflows.zone_bags",
+    "detect": "workflows.detection",
     "evaluate": "workflows.evaluation",
     "info": "workflows.describing",
     "load_model": "models.saving",
@@ -32,6 +39,7 @@ _HOMES = {
     "open_scene": "readers",
     "predict": "workflows.training",
     "predict_map": "workflows.mapping",
+    "rx": "workflows.anomalies",
     "train": "workflows.training",
 }
 __all__ = list(_HOMES)

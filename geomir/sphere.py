@@ -42,10 +42,13 @@ def bounds(lon: np.ndarray, lat: np.ndarray) -> tuple[float, float, float, float
     return float(west), float(lat.min()), float(west + 360 - gaps.max()), float(lat.max())
 
 
-def area_text(lon: np.ndarray, lat: np.ndarray) -> str:
+def area_text(lon: np.ndarray, lat: np.ndarray, decimals: int = 2) -> str:
     """Say where some places lie, for a message."""
     if not len(lon):
         return "no place on Earth"
     west, south, east, north = bounds(lon, lat)
-    east_text = f"{east - 360:.2f} (across 180)" if east > 180 else f"{east:.2f}"
-    return f"longitude {west:.2f} to {east_text}, latitude {south:.2f} to {north:.2f}"
+    ends = west, east - 360 * (east > 180), south, north
+    left, right, bottom, top = (f"{end:.{decimals}f}" for end in ends)
+    return (
+        f"longitude {left} to {right}{' (across 180)' * (east > 180)}, latitude {bottom} to {top}"
+    )

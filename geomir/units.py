@@ -3,10 +3,12 @@
 import math
 import re
 from datetime import timedelta
+from typing import NamedTuple
 
 from geomir.errors import UsageError
 
 _METRES = {"": 1.0, "m": 1.0, "km": 1000.0}
+_PIXELS = {"px": 1.0, "pixel": 1.0, "pixels": 1.0}
 _SECONDS = {"s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0, "hour": 3600.0, "d": 86400.0}
 _SECONDS |= {"minutes": 60.0, "hours": 3600.0, "day": 86400.0, "days": 86400.0}
 
@@ -17,6 +19,24 @@ def metres(distance: str | float, option: str) -> float:
     if not value:
         raise UsageError(f"{option} {distance} is not a distance. Write it like 20km or 500m.")
     return value
+
+
+class Halo(NamedTuple):
+    """How far truth may be from its target."""
+
+    size: float
+    in_pixels: bool
+
+    @classmethod
+    def of(cls, typed: str | float) -> "Halo":
+        """Read ``2px``, ``1m`` or a bare number of metres."""
+        pixels, size = _quantity(typed, _PIXELS), _quantity(typed, _METRES | {"cm": 0.01})
+        if pixels is None and size is None:
+            raise UsageError(f"--halo {typed} is not a distance. Write it like 2px or 1m.")
+        return cls(size or 0, False) if pixels is None else cls(pixels, True)
+
+    def __str__(self) -> str:
+        return f"{self.size:g}px" if self.in_pixels else f"{self.size:g}m"
 
 
 def seconds(duration: str | timedelta, option: str) -> float:

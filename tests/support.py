@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import rasterio
 
-from geomir.models import MeanRegressor
+from geomir.models import Mean
 
 CALTECH = -118.126167, 34.136730
 UCSB = -119.845360, 34.415428
 
 
-class BagMean(MeanRegressor):
+class BagMean(Mean):
     """Shows what was in each bag."""
 
     def _predict(self, bags):

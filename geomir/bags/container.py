@@ -1,6 +1,6 @@
 """Ragged bags over one flat array, in memory or on disk."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, overload
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from geomir.bags import ragged
 from geomir.bags.recipe import Recipe
+from geomir.bags.scenes import Origin
 from geomir.bags.tally import Tally
 from geomir.errors import InputError, counted
 
@@ -41,6 +42,8 @@ class Bags:
     lat: Rows | None = None
     recipe: Recipe | None = None
     left_out: Tally = field(default_factory=Tally)
+    scenes: Mapping[str, Origin] = field(default_factory=dict)
+    """For chips, the scenes that the table's ``scene`` column names."""
 
     @classmethod
     def from_arrays(
@@ -82,7 +85,8 @@ class Bags:
             for name in parts[0]._pixel_arrays()
         }
         table = pd.concat([part.table for part in parts], ignore_index=True)
-        return replace(parts[0], table=table, **arrays)  # type: ignore[arg-type]
+        scenes = {name: origin for part in parts for name, origin in part.scenes.items()}
+        return replace(parts[0], table=table, scenes=scenes, **arrays)  # type: ignore[arg-type]
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -99,6 +103,16 @@ class Bags:
     @property
     def places(self) -> np.ndarray:
         return self.table["place"].to_numpy(dtype=str)
+
+    @property
+    def has_classes(self) -> bool:
+        """Tell whether the labels are only 0 and 1."""
+        return bool(np.isin(self.labels, (0, 1)).all())
+
+    @property
+    def kind(self) -> str:
+        """Say what the bags are of: sites, zones, chips, a table, or plain arrays."""
+        return self.recipe.kind if self.recipe else "arrays"
 
     @property
     def shape(self) -> tuple[int]:
@@ -128,6 +142,16 @@ class Bags:
     def without_recipe(self) -> "Bags":
         """Give the same bags for a model that need not check them, as its recipe made them."""
         return replace(self, recipe=None)
+
+    def whitened(self) -> "Bags":
+        """Give chips as models see them: whitened by their own scene's background."""
+        if not self.scenes:
+            return self
+        features = np.array(self.features[:], np.float32)
+        for name, bags in self.table.groupby("scene").indices.items():
+            rows = ragged.ranges(self.starts[bags], self.counts[bags])
+            features[rows] = self.scenes[str(name)].background.whiten(features[rows])
+        return replace(self, features=features, scenes={})
 
     def load(self) -> "Bags":
         """Read everything into memory."""

@@ -33,3 +33,10 @@ def means(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     totals = np.add.reduceat(np.where(known, values, 0), starts, dtype=float)
     with np.errstate(invalid="ignore"):
         return totals / np.add.reduceat(known, starts, dtype=int)
+
+
+def argmax(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Give the row of the first highest value in each run."""
+    starts = starts_of(counts)
+    highest = np.flatnonzero(values == np.repeat(np.maximum.reduceat(values, starts), counts))
+    return highest[np.searchsorted(highest, starts)]

@@ -18,6 +18,7 @@ class Quantity(Record):
 
     name: str
     unit: str = ""
+    wavelength_nm: float | None = None
 
     def __str__(self) -> str:
         return f"{self.name} ({self.unit})" if self.unit else self.name
@@ -49,10 +50,33 @@ class Reading(Record):
         return self.model_copy(update={key: value for key, value in other if value is not None})
 
 
+class Spectra(Record):
+    """How a scene's bands become a chip's features."""
+
+    bands: tuple[Quantity, ...]
+    stored: int
+    """How many bands the files held. Bands that have only numbers are known by it."""
+    bins: tuple[int, ...]
+    """How many of the bands, in order, are averaged into each feature."""
+    emissivity: float | None = None
+    """The greatest emissivity, if radiance is turned into apparent emissivity."""
+
+
+class Chipping(Record):
+    """Where chips are cut."""
+
+    chip: int = Field(gt=0, le=101)
+    halo: str
+    window: tuple[int, int] | None = None
+    """The inner and outer side of local RX, or None for global RX."""
+    positives: Literal["truth", "peaks"] = "truth"
+    negatives: int = Field(gt=0)
+
+
 class Recipe(Record):
     """Everything that it takes to make the same kind of bag again."""
 
-    kind: Literal["sites", "zones"] = "sites"
+    kind: Literal["sites", "zones", "chips", "table"] = "sites"
     features: tuple[Quantity, ...] = ()
     """The bands. With a calendar, each is a feature in every slot."""
     masks: tuple[str, ...] = ()
@@ -71,6 +95,9 @@ class Recipe(Record):
     calendar: Calendar | None = None
     mask_values: tuple[float, ...] | None = None
     mask_share: float = Field(default=0.5, gt=0, le=1)
+
+    spectra: Spectra | None = None
+    chipping: Chipping | None = None
 
     @property
     def band_names(self) -> list[str]:
@@ -124,6 +151,11 @@ class Recipe(Record):
                 raise MismatchError(
                     f"The model's bags were made with --{option} {value}, and need it in {holder}."
                 )
+        if self.spectra and other.spectra and self.spectra != other.spectra:
+            raise MismatchError(
+                f"{holder} has other bands than the model, or another --bin or --emissivity. "
+                "See the recipes of both with geomir info."
+            )
         if self.mask_values and other.mask_values != self.mask_values:
             values = ",".join(f"{value:g}" for value in self.mask_values)
             raise MismatchError(f"{holder} is of other crops. Make it with --mask-values {values}.")

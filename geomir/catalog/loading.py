@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from geomir.catalog.schema import FORMAT_VERSION, Entry, Meta
 from geomir.errors import InputError, listing
 from geomir.files import expand
-from geomir.readers import cubes, geotiff, modis
+from geomir.readers import cubes, envi, geotiff, matlab, modis
 
 FILE_NAME = "data_catalog.yaml"
 
@@ -21,6 +21,8 @@ _SUFFIXES = {
     "modis_land": modis.SUFFIXES,
     "geotiff": geotiff.SUFFIXES,
     "cube": cubes.SUFFIXES,
+    "envi": envi.SUFFIXES,
+    "matlab": matlab.SUFFIXES,
 }
 
 M = TypeVar("M", bound=BaseModel)

@@ -38,7 +38,7 @@ class Adapter(Record):
 
 
 class Entry(Record):
-    driver: Literal["modis_l1b", "modis_land", "geotiff", "cube"]
+    driver: Literal["modis_l1b", "modis_land", "geotiff", "cube", "envi", "matlab"]
     uri: str
     data_type: str = "RasterDataset"
     metadata: Metadata = Metadata()

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import geomir
-from geomir.cli import bagging, demo, describing, learning, mapping
+from geomir.cli import bagging, demo, describing, detection, learning, mapping
 from geomir.cli.printing import notes_on_stderr
 from geomir.errors import GeomirError, UsageError
 
@@ -27,6 +27,7 @@ for command in (
     learning.train,
     learning.predict,
     mapping.map_,
+    detection.detect,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 
@@ -45,7 +46,7 @@ def _root(
 ) -> None:
     """Learn from labels that are coarser than pixels, and map what was learned.
 
-    The usual path is bag, evaluate, train, map. To see all four on simulated data: geomir demo
+    The usual path is bag, evaluate, train, and map or detect. To see it on simulated data: geomir demo
     """
 
 

@@ -1,5 +1,6 @@
 """``geomir bag``"""
 
+import inspect
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,10 +12,7 @@ from geomir.cli.options import option
 from geomir.cli.printing import summary
 from geomir.errors import UsageError, listing
 
-_ONLY_FOR = {
-    "sites": ("radius", "window", "min_readings", "x", "y"),
-    "zones": ("labels", "key", "season", "mask", "mask_values", "mask_share"),
-}
+_KINDS = {"sites": "bag_sites", "zones": "bag_zones", "truth": "bag_chips", "table": "bag_table"}
 
 
 def bag(
@@ -25,6 +23,10 @@ def bag(
         option("PATH", "AERONET files or a table of points. May be a folder, and repeated."),
     ] = None,
     zones: shared.ZoneFile = None,
+    truth: shared.Truth = None,
+    table: Annotated[
+        str | None, option("FILE", "Bags that exist already, with one row an instance.")
+    ] = None,
     label: Annotated[
         str | None, option("COL", "The label's column, or none. Found if only one could be it.")
     ] = None,
@@ -33,19 +35,19 @@ def bag(
     ] = None,
     window: Annotated[
         str | None,
-        option("DURATION", "Sites: how far in time a reading may be. By default, 30min."),
+        option("30min|7,21", "Sites: how far in time a reading may be. Truth: local RX's sides."),
     ] = None,
     min_readings: Annotated[
         int | None, option("N", "Sites: readings needed. By default 2 for AERONET, or else 1.")
     ] = None,
-    x: Annotated[str | None, option("COL", "Sites: the column of longitude or easting.")] = None,
-    y: Annotated[str | None, option("COL", "Sites: the column of latitude or northing.")] = None,
+    x: shared.X = None,
+    y: shared.Y = None,
     time: Annotated[
         str | None,
         option("COL[,COL]", "The column of times or years, those of date and clock, or none."),
     ] = None,
     labels: Annotated[
-        list[str] | None, option("FILE", "Zones: a NASS download, or a table with their key.")
+        list[str] | None, option("FILE", "Zones, table: a NASS download, or a table with the key.")
     ] = None,
     key: shared.Key = None,
     season: Annotated[
@@ -57,9 +59,25 @@ def bag(
     mask_share: Annotated[
         float | None, option("SHARE", "Zones: how much of a pixel must be crop. By default, 0.5.")
     ] = None,
-    pixels: Annotated[str, option("N|all", "The size of each bag's random sample.")] = "100",
+    halo: shared.Halo = None,
+    chip: Annotated[
+        int | None, option("N", "Truth: a chip's side. By default 7, or enough to span the halo.")
+    ] = None,
+    prescreen: Annotated[
+        str | None, option("rx|local-rx", "Truth: what finds the peaks. By default, rx.")
+    ] = None,
+    positives: Annotated[
+        str | None, option("truth|peaks", "Truth: where positive chips lie. By default, truth.")
+    ] = None,
+    negatives: Annotated[
+        int | None, option("N", "Truth: negative chips in each scene. By default, 30.")
+    ] = None,
+    pixels: Annotated[
+        str | None,
+        option("N|all", "Each bag's random sample. By default 100, or all of a chip or table."),
+    ] = None,
     min_pixels: Annotated[
-        int | None, option("N", "Usable pixels needed. By default 10 at sites, and 1 in zones.")
+        int | None, option("N", "Usable pixels needed. By default 10 at sites, or else 1.")
     ] = None,
     place: Annotated[
         str | None, option("COL", "The column whose values validation holds out whole.")
@@ -67,36 +85,45 @@ def bag(
     where: shared.Where = None,
     labels_crs: shared.LabelsCrs = None,
     source: shared.SourceName = None,
-    bands: Annotated[
-        str | None,
-        option("NAME,...", "The features, which may be ndvi and evi. By default, all bands."),
-    ] = None,
+    bands: shared.Bands = None,
+    bin: shared.Bin = None,
+    emissivity: shared.Emissivity = None,
+    max_emissivity: shared.MaxEmissivity = None,
     nodata: shared.Nodata = None,
     scale: shared.Scale = None,
     offset: shared.Offset = None,
     raster_crs: shared.RasterCrs = None,
     seed: shared.Seed = 0,
+    device: Annotated[str | None, option("auto|cpu|cuda", "Truth: where RX runs.")] = None,
     out: Annotated[Path, option("STORE", "Where to write the bags.")] = Path("bags.zarr"),
     append: Annotated[bool, typer.Option("--append", help="Add to an existing store.")] = False,
     overwrite: shared.Overwrite = False,
     quiet: shared.Quiet = False,
 ) -> None:
-    """Gather pixels around sites, or within zones, into bags.
+    """Gather pixels into bags: around sites, within zones, at targets, or from a table.
 
     \b
     Examples: geomir bag --sites aeronet/ granules/ --out aod.zarr
               geomir bag --zones counties.zip --labels nass.csv ndvi/ --out corn.zarr
+              geomir bag --truth mines.geojson scenes/ --emissivity --out mines.zarr
+              geomir bag --table instances.csv --key molecule --label musk
     """
-    if bool(sites) == bool(zones):
-        raise UsageError("Give either --sites or --zones, to say where the labels are.")
-    kind, other = ("sites", "zones") if sites else ("zones", "sites")
     given: dict[str, Any] = shared.given(context)
-    if stray := [f"--{name.replace('_', '-')}" for name in _ONLY_FOR[other] if name in given]:
-        raise UsageError(f"{listing(stray)} goes with --{other}, not --{kind}.")
-    bags = (geomir.bag_sites if sites else geomir.bag_zones)(**given)
+    if len(kinds := [kind for kind in _KINDS if kind in given]) != 1:
+        raise UsageError("Give one of --sites, --zones, --truth and --table, to say what bags are.")
+    make = getattr(geomir, _KINDS[kinds[0]])
+    if truth and "rasters" in given:
+        given["scenes"] = given.pop("rasters")
+    if stray := [name for name in given if name not in inspect.signature(make).parameters]:
+        typed = ("RASTER" if name == "rasters" else f"--{name.replace('_', '-')}" for name in stray)
+        raise UsageError(f"{listing(typed)} does not go with --{kinds[0]}.")
+    bags = make(**given)
     labelled = bags.recipe and bags.recipe.label
+    about = f"labelled with {labelled}" if labelled else "no labels"
+    if bags.has_classes:
+        about = f"{int(bags.labels.sum()):,} positive and {int((1 - bags.labels).sum()):,} negative"
     summary(
-        f"{out}: {bags.summary()}, " + (f"labelled with {labelled}" if labelled else "no labels"),
+        f"{out}: {bags.summary()}, {about}",
         bags.left_out.lines()
         + [f"geomir info {out} lists them by name."] * _has_long_lists(bags.left_out.names),
         *(["evaluate", out] if labelled else ["predict", "MODEL", out]),

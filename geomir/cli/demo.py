@@ -13,12 +13,14 @@ from geomir.cli.options import option
 from geomir.cli.printing import summary
 from geomir.errors import UsageError, listing
 
-_DEMOS = {"aod": "aerosol", "yield": "crops"}
+_DEMOS = {"aod": "aerosol", "yield": "crops", "mines": "mines"}
 
 
 def demo(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="[aod|yield]", help="Which job to show.")] = "aod",
+    name: Annotated[
+        str, typer.Argument(metavar="[aod|yield|mines]", help="Which job to show.")
+    ] = "aod",
     seed: shared.Seed = 0,
     device: shared.Device = "auto",
     out: Annotated[Path, option("DIR", "Where to leave the files.")] = Path("demo"),
@@ -48,4 +50,4 @@ def demo(
                 raise typer.Exit(stopped)
         findings = steps.compare_with_truth(Path(), study)
     print("", *findings, sep="\n")
-    summary(f"{out}: look at {out / demos.PICTURE}, or open {out / demos.MAP} in QGIS", [])
+    summary(f"{out}: look at {out / demos.PICTURE}, or open {out / steps.MAP} in QGIS", [])

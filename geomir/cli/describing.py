@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import geomir
+from geomir.errors import listing
 
 
 def info(
@@ -33,6 +34,8 @@ def _lines(about: Mapping[str, Any], indent: str = "") -> Iterator[str]:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, int | float):
         return f"{value:,}" if isinstance(value, int) else f"{value:.5g}"
-    return (", ".join(map(str, value)) if isinstance(value, list) else value) or "none"
+    return (listing(value, 60) if isinstance(value, list) else value) or "none"

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 import geomir
 from geomir import models
 from geomir.cli import options as shared
@@ -10,18 +12,26 @@ from geomir.cli.options import option
 from geomir.cli.printing import summary
 from geomir.errors import counted, listing
 
-_NAMES = listing(models.MODELS)
+_NAMES = listing(models.MODELS, 30)
 
 
 def evaluate(
+    context: typer.Context,
     bags: shared.BagStore,
     model: Annotated[
-        list[str] | None, option("NAME", f"Any of {_NAMES}. May be repeated. By default, all.")
+        list[str] | None, option("NAME", f"Any of {_NAMES}, or all. May be repeated.")
     ] = None,
     settings: shared.Settings = None,
     cv: Annotated[str, option("place|year|random", "What each fold holds out.")] = "place",
     folds: Annotated[int, option("N", "How many folds, at most.")] = 5,
     repeats: Annotated[int, option("N", "How many times to deal the folds anew.")] = 1,
+    truth: Annotated[
+        list[str] | None, option("PATH", "Chips: better truth to score the scenes against.")
+    ] = None,
+    halo: shared.Halo = None,
+    scenes: Annotated[
+        list[str] | None, option("PATH", "Chips: where the scenes are, if they have moved.")
+    ] = None,
     seed: shared.Seed = 0,
     device: shared.Device = "auto",
     out: Annotated[Path, option("DIR", "Where to write the results.")] = Path("evaluation"),
@@ -32,25 +42,16 @@ def evaluate(
 
     Example: geomir evaluate aod.zarr --model attention --set steps=3 --out evaluation
     """
-    result = geomir.evaluate(
-        bags,
-        model or list(models.MODELS),
-        settings=shared.settings_of(settings),
-        cv=cv,
-        folds=folds,
-        repeats=repeats,
-        seed=seed,
-        device=device,
-        out=out,
-        overwrite=overwrite,
-    )
+    result = geomir.evaluate(**shared.given(context) | {"settings": shared.settings_of(settings)})
     print(result)
-    summary(f"{out / 'metrics.csv'} and {out / 'predictions.csv'}", [], "train", bags)
+    summary(f"{out}: {listing(result.files())}", [], "train", bags)
 
 
 def train(
     bags: shared.BagStore,
-    model: Annotated[str, option("NAME", f"One of {_NAMES}.")] = models.DEFAULT,
+    model: Annotated[
+        str | None, option("NAME", f"One of {_NAMES}. By default auto for classes, or attention.")
+    ] = None,
     settings: shared.Settings = None,
     seed: shared.Seed = 0,
     device: shared.Device = "auto",
@@ -72,8 +73,10 @@ def train(
         overwrite=overwrite,
     )
     about = fitted.training_
-    made = f"{model}, from {counted(about['bags'], 'bag')} at {counted(about['places'], 'place')}"
-    summary(f"{out}: {made}", [], "map", out, "RASTER")
+    made = f"{fitted.name}, from {counted(about['bags'], 'bag')} at {counted(about['places'], 'place')}"
+    following = {"chips": ["detect", "SCENE", "--model", out], "table": ["predict", out, "BAGS"]}
+    kind = fitted.recipe_.kind if fitted.recipe_ else "table"
+    summary(f"{out}: {made}", fitted.notes(), *following.get(kind, ["map", out, "RASTER"]))
 
 
 def predict(

@@ -53,14 +53,35 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file made by
 
 ZoneFile = Annotated[str | None, option("FILE", "Polygons, such as counties or fields.")]
 Key = Annotated[
-    str | None, option("COL[=COL]", "Zones: their key, and the labels' if it is named otherwise.")
+    str | None, option("COL[=COL]", "The key of zones or bags, and the labels' if it differs.")
 ]
 Mask = Annotated[list[str] | None, option("PATH", "Zones: a crop mask, or a folder of one a year.")]
 MaskValues = Annotated[str | None, option("CODE,...", "Zones: the codes of the mask to keep.")]
 Where = Annotated[
     list[str] | None, option("COL=VALUE", "Use only such rows. Repeat it for more values.")
 ]
-LabelsCrs = Annotated[str | None, option("CRS", "The CRS of the sites or zones.")]
+LabelsCrs = Annotated[str | None, option("CRS", "The CRS of the sites, zones or truth.")]
+X = Annotated[str | None, option("COL", "The column of longitude or easting.")]
+Y = Annotated[str | None, option("COL", "The column of latitude or northing.")]
+Truth = Annotated[
+    list[str] | None,
+    option("PATH", "Targets: points, polygons, a table or masks. May be a folder, and repeated."),
+]
+Halo = Annotated[
+    str | None, option("1m|2px", "How far off the truth may be. By default the bags' own, or 2px.")
+]
+
+Bands = Annotated[
+    str | None,
+    option("NAME,...", "The features: names, ndvi, evi, or for scenes 8-11.5um. By default, all."),
+]
+Bin = Annotated[int | None, option("N", "Scenes: average each N neighbouring bands into one.")]
+Emissivity = Annotated[
+    bool | None, typer.Option("--emissivity", help="Scenes: turn thermal radiance into emissivity.")
+]
+MaxEmissivity = Annotated[
+    float | None, option("VALUE", "Scenes: the greatest emissivity. By default, 0.95.")
+]
 
 SourceName = Annotated[str | None, option("NAME", "An entry of data_catalog.yaml.")]
 Nodata = Annotated[float | None, option("VALUE", "The stored value that means no data.")]
@@ -72,6 +93,6 @@ Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting of the model.")
 ]
 Seed = Annotated[int, option("N", "Seeds every random choice.")]
-Device = Annotated[str, option("auto|cpu|cuda|mps", "Where networks run.")]
+Device = Annotated[str, option("auto|cpu|cuda|mps", "Where networks and RX run.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")]
 Quiet = Annotated[bool, typer.Option("--quiet", callback=_set_progress, help="Show no progress.")]

@@ -16,9 +16,9 @@ from geomir.labels.choices import label_column, quantity_of, quoted
 from geomir.labels.numbers import numbers
 from geomir.labels.tables import Table, find_column, lacking_nothing, simplified
 
-_LON = ("lon", "longitude", "long", "lng", "decimallongitude", "sitelongitude", "londeg", "londd")
-_LAT = ("lat", "latitude", "decimallatitude", "sitelatitude", "latdeg", "latdd")
-_X, _Y = (*_LON, "x", "easting", "pointx"), (*_LAT, "y", "northing", "pointy")
+LON = ("lon", "longitude", "long", "lng", "decimallongitude", "sitelongitude", "londeg", "londd")
+LAT = ("lat", "latitude", "decimallatitude", "sitelatitude", "latdeg", "latdd")
+_X, _Y = (*LON, "x", "easting", "pointx"), (*LAT, "y", "northing", "pointy")
 _NAMES = tuple(
     thing + word
     for thing in ("place", "site", "station", "plot", "location", "")
@@ -115,7 +115,7 @@ def _positions(table: Table, columns: Columns) -> tuple[np.ndarray, np.ndarray, 
         )
     if crs:
         east, north = _to_degrees(table, crs, east, north)
-    _check_degrees(table, east, north, x, y)
+    check_degrees(table, east, north, x, y)
     return sphere.wrap(east), north, [column for column in (x, y, shapes) if column]
 
 
@@ -141,14 +141,14 @@ def _to_degrees(table: Table, crs: Any, x: np.ndarray, y: np.ndarray) -> tuple[A
     return np.where(np.isinf(lon), np.nan, lon), np.where(np.isinf(lat), np.nan, lat)
 
 
-def _check_degrees(
+def check_degrees(
     table: Table, lon: np.ndarray, lat: np.ndarray, x: str | None, y: str | None
 ) -> None:
     if not (wrong := (np.abs(lat) > 90) | (np.abs(lon) > 360)).any():
         return
     if np.nanmax(np.abs(lon)) <= 90 and np.nanmax(np.abs(lat)) <= 360:
         remedy = "Longitude and latitude look swapped" + (
-            f': pass --x "{y}" --y "{x}".' if x and y else "."
+            f": pass --x {quoted(y)} --y {quoted(x)}." if x and y else "."
         )
     else:
         remedy = "If these are map coordinates, give their CRS with --labels-crs."

@@ -6,29 +6,51 @@ from typing import TYPE_CHECKING, Any
 from geomir.errors import UsageError, listing
 
 if TYPE_CHECKING:
-    from geomir.models.aggregated import AggregatedRegressor as AggregatedRegressor
-    from geomir.models.attention import AttentionRegressor as AttentionRegressor
-    from geomir.models.base import BagRegressor
-    from geomir.models.mean import MeanRegressor as MeanRegressor
+    from geomir.models.aggregated import Aggregated as Aggregated
+    from geomir.models.attention import Attention as Attention
+    from geomir.models.auto import Auto as Auto
+    from geomir.models.base import BagModel
+    from geomir.models.diverse_density import DiverseDensity as DiverseDensity
+    from geomir.models.gaussian_process import GaussianProcess as GaussianProcess
+    from geomir.models.kernel_mean import KernelMean as KernelMean
+    from geomir.models.mean import Mean as Mean
+    from geomir.models.mi_ace import MiAce as MiAce
+    from geomir.models.mi_rvm import MiRvm as MiRvm
+    from geomir.models.mi_smf import MiSmf as MiSmf
+    from geomir.models.noisy_or import NoisyOr as NoisyOr
+    from geomir.models.rsf_mil import RsfMil as RsfMil
+    from geomir.models.wdw import Wdw as Wdw
 
-DEFAULT = "attention"
+# The model rsf-mil is the class RsfMil in rsf_mil.py. Each loads on first use: many need torch.
+MODELS = (
+    "auto",
+    "attention",
+    "aggregated",
+    "kernel-mean",
+    "gaussian-process",
+    "noisy-or",
+    "diverse-density",
+    "rsf-mil",
+    "mi-rvm",
+    "mi-ace",
+    "mi-smf",
+    "wdw",
+    "mean",
+)
 
-# Each lives in the module of its own name, and loads on first use, since most need torch.
-MODELS = {
-    "attention": "AttentionRegressor",
-    "aggregated": "AggregatedRegressor",
-    "mean": "MeanRegressor",
-}
 
-
-def model_class(name: str) -> "type[BagRegressor]":
+def model_class(name: str) -> "type[BagModel]":
     if name not in MODELS:
         raise UsageError(f"--model {name} is not one of {listing(MODELS)}.")
-    return getattr(import_module(f"{__name__}.{name.replace('-', '_')}"), MODELS[name])
+    return getattr(import_module(f"{__name__}.{name.replace('-', '_')}"), _class_name(name))
+
+
+def _class_name(name: str) -> str:
+    return name.title().replace("-", "")
 
 
 def __getattr__(name: str) -> Any:
-    for key, class_name in MODELS.items():
-        if class_name == name:
+    for key in MODELS:
+        if _class_name(key) == name:
             return model_class(key)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from geomir.models.networks import BagNetwork, MeanPooling, perceptron
-from geomir.models.neural import NeuralRegressor
+from geomir.models.neural import NeuralModel
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class AggregatedRegressor(NeuralRegressor):
+class Aggregated(NeuralModel):
     """The network of `attention`, trained the same way, but on each bag's mean or median."""
 
     name = "aggregated"

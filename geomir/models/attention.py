@@ -8,11 +8,11 @@ from pydantic import Field
 
 from geomir.models.base import BagsLike
 from geomir.models.networks import BagNetwork, RecurrentAttention, perceptron
-from geomir.models.neural import NeuralRegressor
+from geomir.models.neural import NeuralModel
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class AttentionRegressor(NeuralRegressor):
+class Attention(NeuralModel):
     """An LSTM reads the bag several times, each read choosing where the next one looks."""
 
     name = "attention"

@@ -1,6 +1,7 @@
 """The one training loop, for every neural model."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -45,6 +46,7 @@ def run(
     validation: Labelled | None,
     schedule: Schedule,
     rng: np.random.Generator,
+    loss_of: Callable[[Tensor, Tensor], Tensor],
 ) -> Outcome:
     """Train until `validation` stops improving, and give the best weights.
 
@@ -64,7 +66,7 @@ def run(
         for _ in range(-(-_FEWEST_STEPS_PER_EPOCH // steps_per_pass)):
             for batch in training.bags.shuffled(schedule.batch_size, rng):
                 predictions, _ = network(batch.pixels, batch.padding)
-                nn.functional.mse_loss(predictions, training.labels[batch.bags]).backward()
+                loss_of(predictions, training.labels[batch.bags]).backward()
                 nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
                 optimiser.step()
                 optimiser.zero_grad()
@@ -72,7 +74,7 @@ def run(
                 with torch.no_grad():
                     torch._foreach_lerp_(averages, weights, 1 / min(steps, _AVERAGED_STEPS))
         judge = validation or training
-        loss = float(nn.functional.mse_loss(infer(average, judge.bags)[0], judge.labels))
+        loss = float(loss_of(infer(average, judge.bags)[0], judge.labels))
         if loss < best.validation_loss:
             best = Outcome(copy.deepcopy(average.state_dict()), epoch, loss)
         if loss < to_beat:

@@ -6,11 +6,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import torch
 from pydantic import Field
+from scipy.special import logit
+from torch.nn import functional
 
 from geomir.bags import Bags
 from geomir.errors import InputError
 from geomir.models import loop
-from geomir.models.base import BagRegressor
+from geomir.models.base import BagModel, Learned
 from geomir.models.batches import DeviceBags, choose_device
 from geomir.models.networks import BagNetwork
 from geomir.models.scaling import Scaler, Standard
@@ -18,8 +20,8 @@ from geomir.validation import Folds
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class NeuralRegressor(BagRegressor):
-    """A network over bags, trained on squared error."""
+class NeuralModel(BagModel):
+    """A network over bags, trained on squared error or on cross-entropy."""
 
     width: Annotated[int, Field(gt=0, le=4096)] = 64
     """Units in each layer."""
@@ -45,15 +47,22 @@ class NeuralRegressor(BagRegressor):
         """Turn scaled pixels into what the network reads."""
         return pixels, counts
 
-    def _fit(self, bags: Bags) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    def _fit(self, bags: Bags) -> Learned:
         device = choose_device(self.device)
         training, validation = self._set_aside(bags)
         scaler = Scaler.fit(training.features[:], training.counts, self.moments)
         label = Standard.fit(training.labels[:, None])
+        centre, spread = label.centre, training.labels.std(keepdims=True)
+        if self.classifies:
+            centre, spread = logit(bags.labels.mean(keepdims=True)), np.ones(1)
 
         def labelled(some: Bags) -> loop.Labelled:
-            targets = torch.tensor(label(some.labels), dtype=torch.float32, device=device)
+            wanted = some.labels if self.classifies else label(some.labels)
+            targets = torch.tensor(wanted, dtype=torch.float32, device=device)
             return loop.Labelled(self._on_device(some, scaler, device), targets)
+
+        def cross_entropy(outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+            return functional.binary_cross_entropy_with_logits(outputs + centre.item(), targets)
 
         taught, judged = labelled(training), labelled(validation) if validation else None
         outcome = loop.run(
@@ -62,12 +71,12 @@ class NeuralRegressor(BagRegressor):
             judged,
             loop.Schedule(*(getattr(self, field.name) for field in fields(loop.Schedule))),
             np.random.default_rng(self.random_state),
+            cross_entropy if self.classifies else functional.mse_loss,
         )
-        spread = training.labels.std(keepdims=True)
         arrays = {f"network.{k}": v.cpu().numpy() for k, v in outcome.weights.items()}
-        arrays |= scaler.arrays() | {"label.centre": label.centre, "label.spread": spread}
+        arrays |= scaler.arrays() | {"label.centre": centre, "label.spread": spread}
         notes: dict[str, Any] = {"epochs": outcome.epochs}
-        if validation:
+        if validation and not self.classifies:
             errors = self._run(arrays, validation)[0] - validation.labels
             notes["early_stopping"] = {
                 "bags": len(validation),

@@ -15,13 +15,13 @@ from geomir.files import PathLike, staged
 from geomir.models import model_class
 
 if TYPE_CHECKING:
-    from geomir.models.base import BagRegressor
+    from geomir.models.base import BagModel
 
 FORMAT_VERSION = 1
 _KEY = "geomir"
 
 
-def save_model(model: "BagRegressor", path: PathLike, *, overwrite: bool = False) -> None:
+def save_model(model: "BagModel", path: PathLike, *, overwrite: bool = False) -> None:
     settings = model.checked().get_params()
     settings.pop("device", None)  # It belongs to the machine, not to the model.
     header = {
@@ -59,7 +59,7 @@ def read_header(path: Path) -> dict[str, Any]:
     return dict(header)
 
 
-def load_model(path: PathLike) -> "BagRegressor":
+def load_model(path: PathLike) -> "BagModel":
     """Load a model that `train` or `save` wrote."""
     path = Path(path).expanduser()
     header = read_header(path)
@@ -69,7 +69,7 @@ def load_model(path: PathLike) -> "BagRegressor":
         model.recipe_ = header["recipe"] and Recipe.model_validate(header["recipe"])
         model.arrays_ = safetensors.numpy.load_file(path)
         # One prediction shows whether the arrays fit the settings.
-        model.predict([np.zeros((1, len(model.feature_names_)))])
+        model.score_pixels(np.zeros((1, len(model.feature_names_)), np.float32))
     except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{path} is damaged ({cause}). Train it again.") from None

@@ -44,10 +44,12 @@ class Scaler:
     moments: Standard
 
     @classmethod
-    def fit(cls, features: np.ndarray, counts: np.ndarray, moments: int) -> "Scaler":
+    def fit(cls, features: np.ndarray, counts: np.ndarray, moments: int = 0) -> "Scaler":
         pixels, missing = Standard.fit(features), np.isnan(features)
         gappy = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
-        raw = _raw_moments(_filled(pixels(features), counts), counts, moments)
+        raw = _raw_moments(
+            _filled(pixels(features), counts) if moments else features, counts, moments
+        )
         return cls(pixels, gappy, Standard.fit(raw))
 
     def __call__(self, features: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -11,6 +11,13 @@ from geomir import __version__
 from geomir.readers.scene import crs_of, extent_of, step_of
 from geomir.readers.tiff_file import MAP_TAG
 
+COG_OPTIONS = {
+    "driver": "COG",
+    "compress": "deflate",
+    "predictor": "yes",
+    "overview_resampling": "average",
+}
+
 
 def write_cog(layers: xr.Dataset, path: Path, tags: Mapping[str, str]) -> None:
     """Write each variable of a north-up map as a named float32 band, NaN where it has no value."""
@@ -18,7 +25,6 @@ def write_cog(layers: xr.Dataset, path: Path, tags: Mapping[str, str]) -> None:
     # GDAL reports some failures to write only in its log, so Python writes the finished bytes.
     with rasterio.MemoryFile() as memory:
         with memory.open(
-            driver="COG",
             height=layers.sizes["y"],
             width=layers.sizes["x"],
             count=len(layers.data_vars),
@@ -28,9 +34,7 @@ def write_cog(layers: xr.Dataset, path: Path, tags: Mapping[str, str]) -> None:
             transform=rasterio.Affine(
                 step_of(layers, "x"), 0, west, 0, step_of(layers, "y"), north
             ),
-            compress="deflate",
-            predictor="yes",
-            overview_resampling="average",
+            **COG_OPTIONS,
         ) as raster:
             for band, (name, layer) in enumerate(layers.data_vars.items(), start=1):
                 raster.write(layer.values.astype(np.float32, copy=False), band)

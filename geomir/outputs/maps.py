@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 import xarray as xr
 
-from geomir.models.base import BagRegressor
+from geomir.models.base import BagModel
 from geomir.outputs.backdrop import imagery_under
 from geomir.outputs.cog import write_cog
 from geomir.outputs.pictures import draw_map, draw_salience
@@ -50,7 +50,7 @@ class Map:
     def write(
         self,
         path: Path,
-        model: BagRegressor,
+        model: BagModel,
         backdrop: Sequence[Source],
         salience: xr.Dataset | None,
     ) -> None:

@@ -22,7 +22,7 @@ from geomir.readers.scene import crs_of, extent_of, step_of
 
 _MOST_CELLS_ACROSS = 1500
 _MOST_BORDERS = 5000
-_STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.facecolor": "0.92"}
+STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.facecolor": "0.92"}
 
 
 def draw_map(
@@ -64,7 +64,7 @@ def _figure(path: Path, layers: xr.Dataset, panels: int, title: str) -> Iterator
     shape = np.clip(aspect * (top - bottom) / (right - left), 0.25, 1.6)
     rows, cols = (panels, 1) if shape < 0.65 else (1, panels)
     width = 8.5 if cols == 1 else 4.4
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(STYLE):
         figure = Figure(
             (width * cols + 1.5, (width * shape + 0.4) * rows + 0.7), layout="compressed"
         )

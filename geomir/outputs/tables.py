@@ -25,10 +25,11 @@ def write_table(table: pd.DataFrame, path: Path, positions: pd.DataFrame | None 
         table.assign(**safe).to_csv(path, index=False, date_format="%Y-%m-%dT%H:%M:%SZ")
     elif suffix == ".parquet":
         table.to_parquet(path, index=False)
-    elif positions is None:
+    elif positions is None or (len(positions) and positions.isna().all(axis=None)):
         raise UsageError(f"These bags have no positions, so {suffix} cannot hold them. Use .csv.")
     else:
         points = geopandas.points_from_xy(*positions.to_numpy().T, crs="EPSG:4326")
+        points[positions.isna().any(axis=1).to_numpy()] = None
         write_features(geopandas.GeoDataFrame(table, geometry=points), path)
 
 

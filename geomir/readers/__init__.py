@@ -12,7 +12,7 @@ import xarray as xr
 from geomir.bags import Reading, Tally
 from geomir.errors import InputError, counted, listing
 from geomir.files import PathLike, as_list, find_files
-from geomir.readers import cubes, geotiff, modis
+from geomir.readers import cubes, envi, geotiff, lone, matlab, modis
 from geomir.readers.arrays import array_sources
 from geomir.readers.scene import Scene
 from geomir.readers.source import Source, in_order
@@ -21,10 +21,8 @@ Rasters = PathLike | xr.Dataset | xr.DataArray | list[Any] | tuple[Any, ...]
 """Files, folders, globs or xarray objects."""
 
 # A reader is a module with SUFFIXES and find_sources(paths, reading, left_out).
-READERS = (modis, geotiff, cubes)
+READERS = (modis, geotiff, cubes, envi)
 SUFFIXES = tuple(suffix for reader in READERS for suffix in reader.SUFFIXES)
-
-_SIDECARS = (".xml", ".met", ".ovr", ".tfw", ".prj", ".msk")
 
 
 def find_sources(
@@ -36,7 +34,7 @@ def find_sources(
     if wrong := [item for item in names if not isinstance(item, str | os.PathLike)]:
         raise InputError(f"A {type(wrong[0]).__name__} is no raster. Pass paths or xarray objects.")
     skipped = {path.resolve() for path in without}
-    paths = [path for path in find_files(names) if path.resolve() not in skipped]
+    paths = [path for path in envi.by_header(find_files(names)) if path.resolve() not in skipped]
     sources = []
     for reader in READERS:
         own = [path for path in paths if path.suffix.lower() in reader.SUFFIXES]
@@ -49,7 +47,7 @@ def find_sources(
         maps = [Path(source.name).name for source in sources if source.is_map]
         left_out.add_named("file", "holding a map made by geomir", maps)
         sources = [source for source in sources if not source.is_map]
-    others = [path.name for path in paths if path.suffix.lower() not in SUFFIXES + _SIDECARS]
+    others = [path.name for path in paths if path.suffix.lower() not in SUFFIXES + lone.SIDECARS]
     left_out.add_named("file", "in no raster format that geomir reads", others)
     if not sources:
         raise InputError(
@@ -82,10 +80,14 @@ def _refuse_several_products(sources: list[Source]) -> None:
 def open_scene(path: PathLike, **reading: Any) -> Scene:
     """Open one raster as a lazy `xarray.Dataset` of calibrated bands.
 
-    A MODIS granule finds its geolocation and cloud mask in the same folder. For a GeoTIFF,
-    `nodata`, `scale`, `offset` and `crs` replace tags that are absent or wrong.
+    A MODIS granule finds its geolocation and cloud mask in the same folder. An ENVI or MATLAB
+    file need not be georeferenced. `nodata`, `scale`, `offset` and `crs` replace tags that are
+    absent or wrong.
     """
-    sources = find_sources(path, Reading.from_options(**reading), Tally())
+    options, (first, *others) = Reading.from_options(**reading), envi.by_header(find_files([path]))
+    if not others and first.suffix.lower() in envi.SUFFIXES + matlab.SUFFIXES:
+        return lone.open_file(first, options)
+    sources = find_sources(path, options, Tally())
     if len(sources) > 1:
         raise InputError(f"{path} holds {len(sources)} scenes. Name one file.")
     return sources[0].open()

@@ -11,10 +11,11 @@ import xarray as xr
 
 from geomir.bags import Reading
 from geomir.errors import InputError
+from geomir.readers import wavelengths
 from geomir.readers.dates import TIME_TAGS, UNDATED, When, parse_time
 from geomir.readers.scene import Scene, grid_mapping
 from geomir.readers.source import Source
-from geomir.readers.stored import Band, resolve_crs, stored_scene
+from geomir.readers.stored import Band, Planes, resolve_crs, stored_scene
 
 Data = xr.Dataset | xr.DataArray
 
@@ -52,6 +53,28 @@ def array_sources(
     ]
 
 
+def lone_scene(data: Data | np.ndarray, name: str, reading: Reading) -> Scene:
+    """Make one scene, which need have no place on Earth. A plain array has its bands last."""
+    if isinstance(data, np.ndarray):
+        if data.ndim != 3 or not data.size or data.dtype.kind not in "fiu":
+            raise InputError(
+                f"{name} has the shape {data.shape}. Pass (row, column, band) numbers."
+            )
+        values = np.ma.filled(data.astype("f4"), np.nan) if np.ma.isMaskedArray(data) else data
+        data = xr.DataArray(values, dims=("y", "x", "band"))
+    first, *others = array_sources(data, name, reading)
+    if others:
+        raise InputError(f"{name} holds {len(others) + 1} times. Select one.")
+    with suppress(Unplaced):
+        return first.open()
+    dims = next((axes for axes in _AXES if set(axes) <= set(data.dims)), tuple(data.dims)[:2])
+    return _unplaced(data, dims, name, UNDATED, reading, "")
+
+
+class Unplaced(InputError):
+    """An object says nothing of where its pixels are."""
+
+
 def _is_time(values: xr.DataArray) -> bool:
     dated = values.dtype.kind == "M" or (values.size and hasattr(values.values.flat[0], "year"))
     return bool(dated) and values.name != "scan_time"
@@ -67,13 +90,19 @@ def _as_scene(data: Data, name: str, when: When, reading: Reading, product: str)
     if ours and isinstance(data, xr.Dataset) and reading == Reading():
         return data  # It came from one of our readers.
     dims, place = _georeference(data, name, reading)
+    return _unplaced(data, dims, name, when, reading, product).assign_coords(place)
+
+
+def _unplaced(
+    data: Data, dims: tuple[Any, ...], name: str, when: When, reading: Reading, product: str
+) -> Scene:
     bands = list(_bands(data, dims, name))
     if not bands:
         raise InputError(f"{name} has no variable with the dimensions {dims}.")
     first = next(iter(_gridded(data, dims)))
     chunks = first.encoding.get("preferred_chunks", {})
     chunks = chunks | {dim: sizes[0] for dim, sizes in first.chunksizes.items()}
-    scene = stored_scene(
+    return stored_scene(
         name,
         bands,
         shape=(data.sizes[dims[0]], data.sizes[dims[1]]),
@@ -82,7 +111,6 @@ def _as_scene(data: Data, name: str, when: When, reading: Reading, product: str)
         reading=reading,
         product=product,
     )
-    return scene.assign_coords(place)
 
 
 def _georeference(
@@ -96,6 +124,10 @@ def _georeference(
             stated = (_stated_crs(variable.attrs) for variable in known.values())
             own = next(filter(None, stated), "EPSG:4326" if in_degrees else None)
             if own or reading.crs or not any(lat in known for lat, _ in _DEGREES):
+                if not (own or reading.crs):
+                    raise Unplaced(
+                        f"{name} has no CRS. Give it with --raster-crs, like EPSG:32611."
+                    )
                 metres = 1000 if known[x].attrs.get("units") == "km" else 1
                 axes = {"y": known[y].values * metres, "x": known[x].values * metres}
                 return (y, x), axes | {"spatial_ref": grid_mapping(resolve_crs(name, own, reading))}
@@ -104,7 +136,7 @@ def _georeference(
             dims = known[lat].dims
             swath = {"lon": known[lon].transpose(*dims), "lat": known[lat]}
             return dims, {key: (("y", "x"), value.values) for key, value in swath.items()}
-    raise InputError(
+    raise Unplaced(
         f"{name} has no place on Earth. Give it x and y coordinates and a CRS, or lon and lat."
     )
 
@@ -133,27 +165,39 @@ def _bands(data: Data, dims: tuple[Any, ...], name: str) -> Iterator[Band]:
         names = _plane_names(array, extra[0]) if extra else [own]
         fills = (attrs[key] for key in ("_FillValue", "missing_value", "nodata") if key in attrs)
         nodata = next(fills, None)
-        for n, plane_name in enumerate(names):
-            plane = array.variable.isel({extra[0]: n} if extra else {})
-            yield Band(
+        planes = Planes(partial(_read_window, name, array.variable, dims))
+        bands = [
+            Band(
                 plane_name,
-                partial(_read_window, name, plane, dims),
+                partial(planes, n),
                 unit=str(_nth(attrs.get("units", ""), n) or ""),
                 nodata=nodata,
                 scale=float(_nth(attrs.get("scales", attrs.get("scale_factor", 1)), n)),
                 offset=float(_nth(attrs.get("offsets", attrs.get("add_offset", 0)), n)),
                 dtype=array.dtype.name,
+                nm=attrs.get("wavelength_nm"),
             )
+            for n, plane_name in enumerate(names)
+        ]
+        yield from wavelengths.at_wavelengths(bands, _wavelengths(array, extra))
+
+
+def _wavelengths(array: xr.DataArray, extra: list[Any]) -> np.ndarray | None:
+    for name, own in array.coords.items():
+        if list(own.dims) == extra and extra and str(name).lower().startswith("wavelength"):
+            return wavelengths.nanometres(own.values, str(own.attrs.get("units", "")))
+    return None
 
 
 def _read_window(
-    name: str, plane: xr.Variable, dims: tuple[Any, ...], rows: slice, cols: slice
+    name: str, planes: xr.Variable, dims: tuple[Any, ...], rows: slice, cols: slice
 ) -> np.ndarray:
     try:
-        window = plane.isel(dict(zip(dims, (rows, cols), strict=True))).compute()
+        window = planes.isel(dict(zip(dims, (rows, cols), strict=True))).compute()
     except (OSError, RuntimeError) as error:
         raise InputError(f"{name} cannot be read ({error}). Download or save it again.") from error
-    return window.transpose(*dims).values
+    values = window.transpose(..., *dims).values
+    return values.reshape(-1, *values.shape[-2:])
 
 
 def _plane_names(array: xr.DataArray, dim: Any) -> list[str]:

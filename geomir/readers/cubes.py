@@ -19,7 +19,7 @@ SUFFIXES = (".nc", ".nc4", ".netcdf", ".zarr")
 def find_sources(paths: Sequence[Path], reading: Reading, left_out: Tally) -> list[Source]:
     sources = []
     for path in paths:
-        cube, product = _open(path), filenames.product_of(path)
+        cube, product = open_cube(path), filenames.product_of(path)
         if "geomir_format" in cube.attrs:
             left_out.add_named("file", "holding bags", [path.name])
             continue
@@ -28,7 +28,7 @@ def find_sources(paths: Sequence[Path], reading: Reading, left_out: Tally) -> li
     return sources
 
 
-def _open(path: Path) -> xr.Dataset:
+def open_cube(path: Path) -> xr.Dataset:
     """Open lazily, and unscaled, so that --scale and --nodata replace the file's own."""
     how: dict[str, Any] = (
         {"engine": "zarr", "consolidated": False} if path.is_dir() else {"engine": "netcdf4"}

@@ -1,6 +1,5 @@
 """GeoTIFFs as scenes: whole images, tiles, one file a layer, or a series in one file."""
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -8,16 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import shapely
-import shapely.affinity
-from rasterio.errors import NotGeoreferencedWarning
+from rasterio import Affine
 
 from geomir.bags import Reading, Tally
 from geomir.errors import InputError
 from geomir.readers import filenames, known_layers
-from geomir.readers.lazy import layers_by_pixel
-from geomir.readers.scene import Scene, grid_axes, grid_mapping, to_lon_lat
+from geomir.readers.placing import Placement, placed
+from geomir.readers.scene import Scene
 from geomir.readers.source import Source
-from geomir.readers.stored import resolve_crs, stored_scene
+from geomir.readers.stored import stored_scene
 from geomir.readers.tiff_file import Part, parts_of
 
 SUFFIXES = (".tif", ".tiff", ".gtif", ".cog")
@@ -25,10 +23,9 @@ SUFFIXES = (".tif", ".tiff", ".gtif", ".cog")
 
 def find_sources(paths: Sequence[Path], reading: Reading, left_out: Tally) -> list[Source]:
     """Make a source of each time and grid. Files of one band each are then its layers."""
-    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-        parts = [
-            part for path in (*paths, *_quality_beside(paths)) for part in parts_of(path, reading)
-        ]
+    parts = [part for path in (*paths, *_quality_beside(paths)) for part in parts_of(path, reading)]
+    for part in parts:
+        Placement(part.layout.crs, Affine(*part.layout.transform)).require_grid(part.path)
     images: dict[tuple[object, ...], list[Part]] = defaultdict(list)
     for part in _with_layer_names(parts):
         images[str(part.when.time), filenames.product_of(part.path), part.grid].append(part)
@@ -113,7 +110,18 @@ def _with_layer_names(parts: Sequence[Part]) -> list[Part]:
     return sorted(named, key=lambda part: part.path)
 
 
+def open_unplaced(path: Path, reading: Reading) -> tuple[Scene, Placement]:
+    """Open one file as one scene, whatever lies beside it."""
+    if len(parts := parts_of(path, reading)) > 1:
+        raise InputError(f"{path} holds {len(parts)} dates. Save each on its own.")
+    return _unplaced(parts, reading)
+
+
 def _open(parts: Sequence[Part], reading: Reading) -> Scene:
+    return placed(*_unplaced(parts, reading), reading)
+
+
+def _unplaced(parts: Sequence[Part], reading: Reading) -> tuple[Scene, Placement]:
     first = parts[0]
     crs, transform, shape = first.layout
     scene = stored_scene(
@@ -125,20 +133,5 @@ def _open(parts: Sequence[Part], reading: Reading) -> Scene:
         reading=reading,
         product=filenames.product_of(first.path),
     )
-    wkt = resolve_crs(str(first.path), crs, reading)
-    step_x, b, west, d, step_y, north = transform
-    if b or d:
-        locate = partial(_rotated_positions, transform, wkt)
-        place = layers_by_pixel(locate, shape, {"lon": float, "lat": float})
-    else:
-        place = grid_axes(west, north, step_x, step_y, shape)
-    return scene.assign_coords(place | {"spatial_ref": grid_mapping(wkt)})
-
-
-def _rotated_positions(
-    transform: tuple[float, ...], crs: str, rows: np.ndarray, cols: np.ndarray
-) -> dict[str, np.ndarray]:
-    a, b, c, d, e, f = transform
-    row, col = rows + 0.5, cols + 0.5
-    lon, lat = to_lon_lat(crs, a * col + b * row + c, d * col + e * row + f)
-    return {"lon": lon, "lat": lat}
+    scene.encoding["is_map"] = first.is_map
+    return scene, Placement(crs, Affine(*transform))

@@ -1,6 +1,7 @@
 """From a grid's stored numbers to calibrated, masked, lazy bands."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -15,10 +16,7 @@ from geomir.readers.dates import When
 from geomir.readers.known_layers import Rule
 from geomir.readers.lazy import ReadWindow, layers_by_window
 from geomir.readers.scene import RESERVED, Scene, mask_attributes
-
-_USUAL_FILLS = -9999, -32768
-"""Taken for no data where a file declares none. They are never measurements."""
-_LARGEST = 1e30
+from geomir.spectral.scanning import FILLS, LARGEST
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,10 @@ class Band:
     offset: float = 0.0
     valid: tuple[float, float] | None = None
     dtype: str = ""
+    nm: float | None = None
+    """The wavelength at its centre."""
+    bad: bool = False
+    """Whether the file says not to use it."""
 
     def calibrated(self, rows: slice, cols: slice) -> np.ndarray:
         stored = self.read(rows, cols)
@@ -43,7 +45,7 @@ class Band:
                 values += np.float32(self.offset)
         missing = self.is_missing(stored)
         if stored.dtype.kind == "f":
-            missing = missing | (np.abs(values) > _LARGEST)
+            missing = missing | (np.abs(values) > LARGEST)
         if missing.any():
             np.copyto(values, np.nan, where=missing)
         return values
@@ -57,10 +59,25 @@ class Band:
                 filled = numbers == (int if whole else float)(self.nodata)
             missing = filled | missing if missing.ndim else filled
         elif numbers.dtype.kind == "f" or (numbers.dtype.kind == "i" and numbers.itemsize > 1):
-            missing = missing | (numbers == _USUAL_FILLS[0]) | (numbers == _USUAL_FILLS[1])
+            missing = missing | (numbers == FILLS[0]) | (numbers == FILLS[1])
         if self.valid:
             missing = missing | (numbers < self.valid[0]) | (numbers > self.valid[1])
         return missing
+
+
+@dataclass(frozen=True, eq=False)
+class Planes:
+    """Reads a file's bands together, as they are often stored, and hands them out one by one."""
+
+    read: Callable[[slice, slice], np.ndarray]
+
+    def __call__(self, position: int, rows: slice, cols: slice) -> np.ndarray:
+        if getattr(_last, "key", None) != (self, rows, cols):
+            _last.planes, _last.key = self.read(rows, cols), (self, rows, cols)
+        return _last.planes[position]
+
+
+_last = threading.local()
 
 
 def stored_scene(
@@ -83,7 +100,10 @@ def stored_scene(
     # MOD13's quality layers show what an index is of, where a file's name does not.
     product = product or ("MOD13" if any(map(known_layers.is_index_quality, rules)) else "")
     measured = [band for band in renamed if rules[band.name] is None]
-    features = _named([_corrected(band, reading, product) for band in measured])
+    every = _named([_corrected(band, reading, product) for band in measured])
+    features = [band for band in every if not band.bad]
+    if every and not features:
+        raise InputError(f"{name} lists every band as bad. Correct its header: in bbl, 1 is good.")
     if not features:
         raise InputError(
             f"{name} holds only quality or bookkeeping layers ({listing(rules)}). "
@@ -92,13 +112,15 @@ def stored_scene(
     reads = {band.name: (band.calibrated, "f4") for band in features} | {"mask": (mask, "u1")}
     layers = layers_by_window(reads, shape, block)
     for band in features:
-        layers[band.name].attrs = {"units": band.unit} if band.unit else {}
+        about = {"units": band.unit, "wavelength_nm": band.nm}
+        layers[band.name].attrs = {key: value for key, value in about.items() if value}
     coords = {"time": xr.Variable((), when.time), "mask": layers.pop("mask")}
     coords["mask"].attrs = mask_attributes(mask.reasons)
     attrs = {"name": name, "whole_day": int(when.whole_day)}
     attrs["unused_quality"] = " ".join(layer for layer, own in rules.items() if own == ())
     scene = xr.Dataset(layers, coords, attrs)
-    scene.encoding["block"] = block
+    scene.encoding |= {"block": block, "bands": [band.name for band in every]}
+    scene.encoding["scale"] = features[0].scale
     return scene
 
 

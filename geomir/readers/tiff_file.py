@@ -1,9 +1,9 @@
 """One GeoTIFF or COG: its grid, its time, and its bands with their scales and nodata."""
 
-import threading
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,14 +14,18 @@ import rasterio
 import shapely
 import shapely.affinity
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import RasterioError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from geomir.bags import Reading
 from geomir.errors import InputError
+from geomir.readers import wavelengths
 from geomir.readers.dates import When, parse_time, raster_time, without_time
-from geomir.readers.stored import Band
+from geomir.readers.stored import Band, Planes
 
 MAP_TAG = "geomir_version"
+
+# Whether a scene needs a grid is for its job to say. Threads cannot each set a filter of their own.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
 class _Layout(NamedTuple):
@@ -62,11 +66,6 @@ class Part:
 
 def parts_of(path: Path, reading: Reading) -> list[Part]:
     with _opened(path) as raster:
-        if raster.transform.is_identity:
-            raise InputError(
-                f"{path} is not georeferenced, so its pixels have no place on Earth. "
-                "Export it again as a GeoTIFF on a map grid."
-            )
         layout = _Layout(raster.crs and raster.crs.to_wkt(), raster.transform[:6], raster.shape)
         tags, block = raster.tags(), raster.block_shapes[0]
         alpha = [i for i in raster.indexes if _is_transparency(raster, i)]
@@ -74,6 +73,8 @@ def parts_of(path: Path, reading: Reading) -> list[Part]:
         masked = MaskFlags.per_dataset in flags and (bool(alpha) or MaskFlags.alpha not in flags)
         about = raster.descriptions, raster.units, raster.nodatavals, raster.scales, raster.offsets
         described = dict(enumerate(zip(*about, raster.dtypes, strict=True), start=1))
+        centres = _wavelengths(raster, indexes) if len(indexes) > 1 else None
+        bad = {i for i in indexes if centres is not None and raster.tags(i).get("bbl") == "0"}
     names = {i: (described[i][0] or "").strip() for i in indexes}
     # Earth Engine's toBands() puts a whole series in one file, with each date in a band's name.
     stack = all(whens := [parse_time(name) for name in names.values()])
@@ -82,17 +83,25 @@ def parts_of(path: Path, reading: Reading) -> list[Part]:
     for i, own in zip(indexes, whens, strict=True):
         by_time[when or own].append(i)  # type: ignore[index]
 
-    def band(i: int, planes: "_Planes") -> Band:
-        _, unit, nodata, scale, offset, dtype = described[i]
-        name = without_time(names[i]).strip("_- ") if stack else names[i]
-        position = planes.indexes.index(i)
-        name = name or f"band_{position + 1 if stack else i}"
-        return Band(name, partial(planes, position), unit or "", nodata, scale, offset, dtype=dtype)
+    def bands(own: list[int]) -> Iterator[Band]:
+        planes = Planes(partial(_read, path.absolute(), own, masked))
+        for position, i in enumerate(own):
+            _, unit, nodata, scale, offset, dtype = described[i]
+            name = without_time(names[i]).strip("_- ") if stack else names[i]
+            name = name or f"band_{position + 1 if stack else i}"
+            read = partial(planes, position)
+            yield Band(name, read, unit or "", nodata, scale, offset, dtype=dtype, bad=i in bad)
 
-    readers = {when: _Planes(path.absolute(), own, masked) for when, own in by_time.items()}
     return [
-        Part(path, layout, block, when, tuple(band(i, own) for i in own.indexes), MAP_TAG in tags)
-        for when, own in readers.items()
+        Part(
+            path,
+            layout,
+            block,
+            when,
+            tuple(wavelengths.at_wavelengths(list(bands(own)), None if stack else centres)),
+            MAP_TAG in tags,
+        )
+        for when, own in by_time.items()
     ]
 
 
@@ -107,24 +116,22 @@ def _is_transparency(raster: rasterio.DatasetReader, index: int) -> bool:
     return bool(2 * np.isin(seen, (255, 65535)).sum() >= np.count_nonzero(seen))
 
 
-@dataclass(frozen=True, eq=False)
-class _Planes:
-    """Reads a file's bands together, as they are often stored, and hands them out one by one."""
+def _wavelengths(raster: rasterio.DatasetReader, indexes: list[int]) -> np.ndarray | None:
+    """Look where GDAL puts the wavelengths of an ENVI file, and then in the bands' names."""
+    for domain, key in ((None, "wavelength"), ("IMAGERY", "CENTRAL_WAVELENGTH_UM")):
+        if key in (first := raster.tags(indexes[0], ns=domain)):
+            unit = "um" if domain else (raster.tags() | first).get("wavelength_units", "")
+            with suppress(KeyError, ValueError):
+                stated = [float(raster.tags(i, ns=domain)[key]) for i in indexes]
+                return wavelengths.nanometres(stated, unit)
+    names = raster.descriptions
+    return wavelengths.in_names([names[i - 1] or "" for i in indexes])
 
-    path: Path
-    indexes: list[int]
-    masked: bool
 
-    def __call__(self, position: int, rows: slice, cols: slice) -> np.ndarray:
+def _read(path: Path, indexes: list[int], masked: bool, rows: slice, cols: slice) -> np.ndarray:
+    with _opened(path) as raster:
         window = (rows.start, rows.stop), (cols.start, cols.stop)
-        if getattr(_last, "key", None) != (self, window):
-            with _opened(self.path) as raster:
-                _last.planes = raster.read(self.indexes, window=window, masked=self.masked)
-            _last.key = self, window
-        return _last.planes[position]
-
-
-_last = threading.local()
+        return raster.read(indexes, window=window, masked=masked)
 
 
 @contextmanager

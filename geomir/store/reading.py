@@ -13,7 +13,7 @@ import zarr
 from geomir.bags import Bags, Recipe, Tally
 from geomir.errors import InputError
 from geomir.files import PathLike
-from geomir.store import layout
+from geomir.store import layout, origins
 
 
 def open_bags(path: PathLike) -> Bags:
@@ -36,8 +36,13 @@ def open_bags(path: PathLike) -> Bags:
         left_out = Tally.from_json(attributes["left_out"])
         if {arrays[name].shape[0] for name in layout.PIXEL_ARRAYS} != {table["count"].sum()}:
             raise ValueError("its counts do not add up to its pixels")
+        scenes = {}
+        if recipe.kind == "chips":
+            own = {key: _whole(group, f"{origins.GROUP}/{key}", path) for key in origins.ARRAYS}
+            listed: Any = group[origins.GROUP].attrs["scenes"]
+            scenes = origins.decode(listed, {key: np.asarray(own[key][:]) for key in own}, path)
     features, lon, lat = (_Rows(arrays[name], path) for name in layout.PIXEL_ARRAYS)
-    return Bags(features, table, recipe.feature_names, lon, lat, recipe, left_out)
+    return Bags(features, table, recipe.feature_names, lon, lat, recipe, left_out, scenes)
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from geomir import __version__
-from geomir.bags import Bags, Recipe, Tally
+from geomir.bags import Bags, Origin, Recipe, Tally
 from geomir.errors import OutputError
 from geomir.files import refuse_existing, staged
-from geomir.store import layout
+from geomir.store import layout, origins
 
 _CHUNK_VALUES = 1 << 19
 
@@ -31,13 +31,15 @@ def new_store(path: Path, *, overwrite: bool) -> Iterator["StoreWriter"]:
     check_target(path, overwrite=overwrite)
     path = path.resolve()
     with staged(path.parent, overwrite=overwrite) as scratch:
-        yield StoreWriter(scratch / path.name)
+        yield StoreWriter(scratch / path.name, path)
 
 
 class StoreWriter:
     """Takes bags a few at a time, and holds at most about a chunk of pixels."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, final: Path) -> None:
+        self._final = final
+        self._scenes: dict[str, Origin] = {}
         self._group = zarr.create_group(path, zarr_format=3)
         self._arrays: dict[str, zarr.Array] = {}
         self._waiting: list[Bags] = []
@@ -46,6 +48,7 @@ class StoreWriter:
 
     def add(self, bags: Bags) -> None:
         self._waiting.append(bags)
+        self._scenes |= bags.scenes
         self._waiting_values += int(np.prod(bags.features.shape))
         if self._waiting_values >= 4 * _CHUNK_VALUES:
             self._flush()
@@ -59,6 +62,11 @@ class StoreWriter:
                 values = values.astype(layout.TIME_UNIT).view(np.int64)
             self._append(str(name), values, ("bag",))
         self._append("feature", np.array(recipe.feature_names, object), ("feature",))
+        if self._scenes:
+            listed, arrays = origins.encode(self._scenes, self._final)
+            self._group.create_group(origins.GROUP, attributes={"scenes": listed})
+            for name, dims in origins.ARRAYS.items():
+                self._append(f"{origins.GROUP}/{name}", arrays[name], dims)
         self._group.update_attributes(
             {
                 layout.VERSION_KEY: layout.FORMAT_VERSION,

@@ -1,6 +1,16 @@
 """Honest figures: folds that hold out whole places, and what to make of the errors."""
 
 from geomir.validation.folds import Folds, overlapping
-from geomir.validation.scores import Comparison, compare, regression_scores
+from geomir.validation.inner import inner_folds, inner_groups
+from geomir.validation.scores import Comparison, class_scores, compare, regression_scores
 
-__all__ = ["Comparison", "Folds", "compare", "overlapping", "regression_scores"]
+__all__ = [
+    "Comparison",
+    "Folds",
+    "class_scores",
+    "compare",
+    "inner_folds",
+    "inner_groups",
+    "overlapping",
+    "regression_scores",
+]

@@ -60,7 +60,10 @@ class Folds:
         return bags.table["time"].dt.year.to_numpy()
 
     def assign(self, bags: Bags) -> np.ndarray:
-        """Give each bag its fold: groups in random order, each to the fold that is smallest."""
+        """Give each bag its fold: groups in random order, each to the fold that is smallest.
+
+        With classes, that is the fold that has the fewest bags of the group's own.
+        """
         names, group, sizes = np.unique(self.groups(bags), return_inverse=True, return_counts=True)
         if len(names) < 2:
             unit = "bag" if self.by == "random" else self.by
@@ -68,17 +71,19 @@ class Folds:
                 f"All the bags are of one {unit}, {listing(names)}, so none can be held out. "
                 "Add more, or choose another --cv."
             )
-        filled, fold_of = np.zeros(min(self.folds, len(names))), np.empty(len(names), int)
+        positive = bags.labels if bags.has_classes else np.zeros(len(bags))
+        kinds = (2 * np.bincount(group, positive) > sizes).astype(int)
+        filled, fold_of = np.zeros((2, min(self.folds, len(names)))), np.empty(len(names), int)
         for number in np.random.default_rng(self.seed).permutation(len(names)):
-            fold_of[number] = filled.argmin()
-            filled[fold_of[number]] += sizes[number]
+            fold_of[number] = (filled[kinds[number]] * len(bags) + filled.sum(axis=0)).argmin()
+            filled[kinds[number], fold_of[number]] += sizes[number]
         return fold_of[group]
 
 
 def overlapping(bags: Bags, test: np.ndarray) -> np.ndarray:
     """Find the other bags whose footprint meets that of a `test` bag on the same overpass."""
     shared = np.zeros(len(bags), bool)
-    if not bags.recipe or "bag_lon" not in bags.table:
+    if not bags.recipe or bags.kind not in ("sites", "zones") or "bag_lon" not in bags.table:
         return shared
     if bags.recipe.kind == "zones":
         return _sharing_pixels(bags, test)

@@ -18,6 +18,20 @@ def regression_scores(labels: np.ndarray, predictions: np.ndarray) -> dict[str, 
     }
 
 
+def class_scores(labels: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
+    return {
+        "accuracy": float(np.mean((probabilities > 0.5) == labels)),
+        "auc": float(outranked(labels, probabilities).mean()),
+    }
+
+
+def outranked(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Give, for each positive, the share of negatives below it. Ties count half."""
+    negatives, positives = np.sort(scores[labels == 0]), scores[labels == 1]
+    below = np.searchsorted(negatives, positives) + np.searchsorted(negatives, positives, "right")
+    return below / (2 * len(negatives))
+
+
 @dataclass(frozen=True)
 class Comparison:
     reduction: float

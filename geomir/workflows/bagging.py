@@ -24,6 +24,8 @@ _OPTIONS = {
     "reading": "--nodata, --scale or --source",
     "calendar": "--season",
     "kind": "kind of bag",
+    "spectra": "--bands, --bin or --emissivity",
+    "chipping": "--chip, --halo, --prescreen, --positives or --negatives",
 }
 
 
@@ -148,7 +150,8 @@ class Destination:
     def _require_twins(self, old: Bags, twins: np.ndarray, bags: Bags) -> None:
         """A name proves two bags one only with a place, and a time or else the same pixels."""
         site = ["bag_lon", "bag_lat"]
-        same = np.isclose(old.table[site].iloc[twins], bags.table[site], rtol=0).all(axis=1)
+        same = np.isclose(old.table[site].iloc[twins], bags.table[site], rtol=0, equal_nan=True)
+        same = same.all(axis=1)
         for n in np.flatnonzero(bags.table["time"].isna()):
             same[n] &= np.array_equal(old[int(twins[n])], bags[int(n)], equal_nan=True)
         if not same.all():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyproj
 
-from geomir import catalog, labels, readers, units
+from geomir import catalog, labels, readers, sphere, units
 from geomir.bags import Bags, Reading, Recipe, Tally
 from geomir.errors import InputError, listing
 from geomir.files import PathLike, find_files
@@ -16,13 +16,17 @@ from geomir.labels import aeronet, nass, table_files, tables
 from geomir.labels.keyed import KEYS
 from geomir.labels.sites import period_text
 from geomir.models.saving import read_header
-from geomir.readers import modis
+from geomir.readers import envi, geotiff, lone, matlab, modis, tiff_file
 from geomir.readers.hdf4 import Hdf4File
-from geomir.readers.scene import crs_of, features_of, masks_of, shape_of
+from geomir.readers.placing import placement_of
+from geomir.readers.scene import crs_of, features_of, masks_of, outline, shape_of
+from geomir.sampling import band_choice
 from geomir.store import is_store, open_bags
 from geomir.workflows.rasters import coverage, outline_of
 
 About = dict[str, Any]
+
+_RASTERS = readers.SUFFIXES + matlab.SUFFIXES
 
 
 def info(path: PathLike | None = None) -> About:
@@ -32,10 +36,10 @@ def info(path: PathLike | None = None) -> About:
         return _catalog(catalog.Catalog.load(target))
     if is_store(target):
         return _store(open_bags(target))
-    files = find_files([path or target])
+    files = envi.by_header(find_files([path or target]))
     if len(files) == 1 and files[0].is_file() and _is_safetensors(files[0]):
         return _model(read_header(files[0]))
-    rasters = [file for file in files if file.suffix.lower() in readers.SUFFIXES]
+    rasters = [file for file in files if file.suffix.lower() in _RASTERS]
     sheets = [file for file in files if file.suffix.lower() in table_files.SUFFIXES]
     if rasters and sheets:
         return {"kind": "folder", "rasters": _rasters(rasters), "labels": _labels(sheets)}
@@ -43,7 +47,7 @@ def info(path: PathLike | None = None) -> About:
         return _rasters(files)
     if sheets:
         return _labels(sheets)
-    known = listing(readers.SUFFIXES + table_files.SUFFIXES, 30)
+    known = listing(_RASTERS + table_files.SUFFIXES, 30)
     raise InputError(f"{path} is no bag store, model or catalog, and no file ending in {known}.")
 
 
@@ -94,7 +98,7 @@ def _recipe(recipe: Recipe) -> About:
         "label": recipe.label and str(recipe.label),
         "pixels": recipe.pixels or "all",
         **recipe.model_dump(include={"min_pixels", "seed"}),
-        **(_of_sites if recipe.kind == "sites" else _of_zones)(recipe),
+        **_OF_KIND[recipe.kind](recipe),
         **recipe.reading.model_dump(exclude_none=True),
     }
 
@@ -113,8 +117,51 @@ def _of_zones(recipe: Recipe) -> About:
     return about
 
 
+def _of_chips(recipe: Recipe) -> About:
+    assert recipe.spectra
+    assert recipe.chipping
+    spectra, chipping = recipe.spectra, recipe.chipping.model_dump(exclude={"window"})
+    window = recipe.chipping.window
+    return chipping | {
+        "prescreen": "local-rx, window {},{}".format(*window) if window else "rx",
+        "bands": band_choice.summary(spectra.bands),
+        "bin": max(spectra.bins),
+        "max_emissivity": spectra.emissivity,
+    }
+
+
+_OF_KIND = {"sites": _of_sites, "zones": _of_zones, "chips": _of_chips, "table": lambda _: {}}
+
+
+def _lone_scenes(paths: Sequence[Path]) -> About:
+    """Describe hyperspectral scenes, or a MATLAB file of something else."""
+    try:
+        scene = lone.open_file(paths[0], Reading())
+    except matlab.NoCube:
+        about = {"kind": "MATLAB file", "arrays": matlab.described(matlab.variables(paths[0]))}
+        return _lone_scenes(paths[1:]) if paths[1:] else about
+    bands, placement = band_choice.bands_of(scene), placement_of(scene)
+    first: About = {"name": str(paths[0]), "size": "{} rows, {} columns".format(*shape_of(scene))}
+    first |= {
+        "bands": band_choice.summary(bands),
+        "bad_bands": len(band_choice.stored_bands(scene)) - len(bands),
+    }
+    first |= {"features": list(map(str, features_of(scene))), "crs": None}
+    if placement:
+        first |= {
+            "crs": pyproj.CRS(placement.crs or "").name,
+            "covers": sphere.area_text(*outline(scene), 5),
+        }
+        first["pixel"] = units.distance_text(
+            float(f"{np.sqrt(placement.pixel_area_m2(shape_of(scene))):.4g}")
+        )
+    return {"kind": "rasters", "scenes": len(paths), "first" if paths[1:] else "scene": first}
+
+
 def _rasters(paths: Sequence[Path]) -> About:
-    left_out = Tally()
+    left_out, known = Tally(), [path for path in paths if path.suffix.lower() in _RASTERS]
+    if known[0].suffix.lower() in envi.SUFFIXES + matlab.SUFFIXES or _is_unplaced(known[0]):
+        return _lone_scenes([path for path in known if path.suffix.lower() in lone.SUFFIXES])
     hdf = all(path.suffix.lower() in modis.SUFFIXES for path in paths)
     if hdf and not modis.find_sources(paths, Reading(), Tally()):
         return _other_hdf(paths)
@@ -127,6 +174,11 @@ def _rasters(paths: Sequence[Path]) -> About:
     first |= {"features": list(map(str, features_of(scene))), "masks": list(masks_of(scene))}
     first |= {key: scene.attrs[key] for key in ("geolocation", "cloud_mask") if key in scene.attrs}
     return about | {"first" if len(sources) > 1 else "scene": first, "left_out": left_out.as_dict()}
+
+
+def _is_unplaced(path: Path) -> bool:
+    parts = tiff_file.parts_of(path, Reading()) if path.suffix.lower() in geotiff.SUFFIXES else []
+    return len(parts) == 1 and not parts[0].layout.crs
 
 
 def _other_hdf(paths: Sequence[Path]) -> About:

@@ -1,7 +1,7 @@
 """Finding out what models achieve on places and years that they never saw."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,29 +14,16 @@ from geomir import models
 from geomir.bags import Bags, Tally
 from geomir.errors import InputError, UsageError, counted
 from geomir.files import PathLike, as_list, refuse_existing, staged
-from geomir.models.base import BagRegressor
-from geomir.outputs.tables import write_table
+from geomir.models.base import BagModel
+from geomir.models.detector import Detector
+from geomir.outputs.evaluations import FILES, Evaluation
 from geomir.progress import track
-from geomir.validation import Folds, compare, regression_scores
-from geomir.workflows.inputs import as_labelled_bags, new_models
-
-BASELINE = "mean"
-FILES = ("metrics.csv", "predictions.csv")
-
-
-@dataclass(frozen=True, repr=False)
-class Evaluation:
-    metrics: pd.DataFrame
-    """One row for each model and kind of fold, averaged over repeats."""
-    predictions: pd.DataFrame
-    """Each bag's prediction from the fold that held it out, for the kind of fold asked for."""
-    verdicts: list[str]
-    """In words, whether anything beats the training mean."""
-    left_out: Tally
-
-    def __repr__(self) -> str:
-        table = self.metrics.to_string(index=False, float_format="{:.4g}".format)
-        return "\n".join([table, *self.verdicts, *self.left_out.lines()])
+from geomir.validation import Folds, class_scores, regression_scores
+from geomir.validation.detections import found_at, targets_in
+from geomir.workflows import verdicts
+from geomir.workflows.held_out_scenes import HeldOutScenes, Trained
+from geomir.workflows.inputs import as_labelled_bags, new_models, usual_models
+from geomir.workflows.verdicts import BASELINE
 
 
 class _Split(NamedTuple):
@@ -51,12 +38,15 @@ class _Split(NamedTuple):
 
 def evaluate(
     bags: Bags | PathLike,
-    model: str | BagRegressor | Sequence[str | BagRegressor] = (models.DEFAULT, "aggregated"),
+    model: str | BagModel | Sequence[str | BagModel] | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
     cv: str = "place",
     folds: int = 5,
     repeats: int = 1,
+    truth: Any = None,
+    halo: str | float | None = None,
+    scenes: Any = None,
     seed: int | None = None,
     device: str | None = None,
     out: PathLike | None = None,
@@ -65,40 +55,70 @@ def evaluate(
     """Cross-validate some models beside the training mean, holding out whole places by default.
 
     Bags of several years are also scored with years held out, and random folds are shown beside
-    places held out. `out` is a folder for ``metrics.csv`` and ``predictions.csv``.
+    places held out. `model` may be ``"all"``. `out` is a folder for the tables and pictures.
+
+    Models of chips also score the whole of each held-out scene, against the truth and `halo` that
+    made the bags or against another `truth`. `scenes` says where they are, if they have moved.
     """
     Folds(cv, folds)
     if repeats < 1 or (seed or 0) < 0:
         raise UsageError("--repeats must be at least 1, and --seed at least 0.")
-    asked = dict.fromkeys([*as_list(model), BASELINE])
-    estimators = _named(new_models(list(asked), settings or {}, seed, device))
     folder = None if out is None else Path(out).expanduser()
     if folder:
         refuse_existing([folder / name for name in FILES], overwrite)
     data, left_out = as_labelled_bags(bags), Tally()
+    asked = _asked(model, data, settings)
+    estimators = _named(
+        [own.for_bags(data) for own in new_models(asked, settings or {}, seed, device)]
+    )
+    if len({own.task for own in estimators.values() if own.name != BASELINE}) > 1:
+        raise UsageError("The models are set to different tasks, and cannot be compared.")
+    estimators[BASELINE].set_params(task=next(iter(estimators.values())).task)
+    if data.kind != "chips" and any(own is not None for own in (truth, halo, scenes)):
+        raise UsageError("--truth, --halo and --scenes go with bags of chips.")
+    whole = HeldOutScenes(data, scenes, truth, halo, left_out) if data.kind == "chips" else None
     splits = _splits(data, _schemes(data, cv), folds, repeats, seed or 0, left_out)
 
-    fits = list(product(estimators, splits))
-    parts = [_fit(name, estimators[name], data, s) for name, s in track(fits, "Fitting", len(fits))]
-    results = pd.concat(parts, ignore_index=True)
-    by_scheme = results.groupby("cv", sort=False)
+    parts, trained, fits = [], [], list(product(estimators, splits))
+    for name, split in track(fits, "Fitting", len(fits)):
+        fitted, test = clone(estimators[name]).fit(data[split.train]), data[split.test]
+        parts.append(_predictions(name, fitted, test, split))
+        if whole and name != BASELINE and split.cv != "random":
+            trained.append(
+                Trained(name, split.cv, split.repeat, fitted, test.table["scene"].unique())
+            )
+    results, classes = pd.concat(parts, ignore_index=True), estimators[BASELINE].classifies
+    scores = whole.scores(trained, device) if whole and trained else None
+    said = (
+        verdicts.of_bags(results, classes) if scores is None else verdicts.of_scenes(scores, data)
+    )
     evaluation = Evaluation(
-        pd.DataFrame([row for _, rows in by_scheme for row in _metrics(rows)]),
+        _metrics(results, scores, classes),
         results[results["cv"] == cv].drop(columns=["cv", "group"]).reset_index(drop=True),
-        list(dict.fromkeys(_verdict(rows) for scheme, rows in by_scheme if scheme != "random")),
+        scores,
+        _signatures(estimators, data) if classes else None,
+        said,
+        data.recipe,
         left_out,
     )
     if folder:
-        with staged(folder, overwrite=overwrite) as scratch:
-            for name, table in zip(
-                FILES, (evaluation.metrics, evaluation.predictions), strict=True
-            ):
-                write_table(table, scratch / name)
+        stale = [folder / name for name in FILES if (folder / name).is_file()]
+        with staged(folder, overwrite=overwrite, retire=stale) as scratch:
+            evaluation.write(scratch)
     return evaluation
 
 
-def _named(estimators: Sequence[BagRegressor]) -> dict[str, BagRegressor]:
-    named: dict[str, BagRegressor] = {}
+def _asked(model: Any, bags: Bags, settings: Mapping[str, Any] | None) -> list[str | BagModel]:
+    asked = as_list(model or usual_models(bags, settings))
+    if "all" in asked:
+        task = "classification" if bags.has_classes else "regression"
+        asked.remove("all")
+        asked += [name for name in models.MODELS if task in models.model_class(name).tasks]
+    return list(dict.fromkeys([*asked, BASELINE]))
+
+
+def _named(estimators: Sequence[BagModel]) -> dict[str, BagModel]:
+    named: dict[str, BagModel] = {}
     for number, estimator in enumerate(estimators, start=1):
         if estimator.name not in named:
             named[estimator.name] = estimator
@@ -139,8 +159,7 @@ def _splits(
     return splits
 
 
-def _fit(name: str, estimator: BagRegressor, bags: Bags, split: _Split) -> pd.DataFrame:
-    test = bags[split.test]
+def _predictions(name: str, fitted: BagModel, test: Bags, split: _Split) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "model": name,
@@ -150,37 +169,35 @@ def _fit(name: str, estimator: BagRegressor, bags: Bags, split: _Split) -> pd.Da
             "repeat": split.repeat,
             "fold": split.fold,
             "label": test.labels,
-            "prediction": clone(estimator).fit(bags[split.train]).predict(test),
+            "prediction": fitted.estimate(test),
         }
     )
 
 
-def _metrics(results: pd.DataFrame) -> list[dict[str, Any]]:
-    rows = []
-    for (model, cv), own in results.groupby(["model", "cv"], sort=False):
-        repeats = (rows[["label", "prediction"]].to_numpy().T for _, rows in own.groupby("repeat"))
-        scores = pd.DataFrame([regression_scores(*columns) for columns in repeats])
-        rows.append({"model": model, "cv": cv, **scores.mean()})
-    return sorted(rows, key=lambda row: row["rmse"])
+def _metrics(results: pd.DataFrame, scores: pd.DataFrame | None, classes: bool) -> pd.DataFrame:
+    rows: dict[Any, dict[str, Any]] = defaultdict(dict)
+    for key, own in () if scores is None else scores.groupby(["model", "cv"], sort=False):
+        found = {f"found_at_{level}": number for level, number in found_at(own).items()}
+        rows[key] = {"targets": targets_in(own), **found}
+    for key, own in results.groupby(["model", "cv"], sort=False):
+        repeats = (one[["label", "prediction"]].to_numpy().T for _, one in own.groupby("repeat"))
+        score = class_scores if classes else regression_scores
+        rows[key] |= pd.DataFrame([score(*columns) for columns in repeats]).mean().to_dict()
+    table = pd.DataFrame([{"model": name, "cv": cv, **row} for (name, cv), row in rows.items()])
+    best = next(column for column in ("found_at_10", "accuracy", "rmse") if column in table)
+    table = table.sort_values(best, ascending=best == "rmse", kind="stable")
+    return pd.concat([table[table["cv"] == cv] for cv in results["cv"].unique()], ignore_index=True)
 
 
-def _verdict(results: pd.DataFrame) -> str:
-    by_model = dict(iter(results.groupby("model", sort=False)))
-    errors = {
-        name: (rows["prediction"] - rows["label"]).to_numpy() for name, rows in by_model.items()
-    }
-    baseline, groups = errors.pop(BASELINE), by_model[BASELINE]["group"].to_numpy()
-    unit = results["cv"].iloc[0]
-    comparisons = {name: compare(own, baseline, groups) for name, own in errors.items()}
-    ranked = sorted(comparisons.items(), key=lambda item: -item[1].reduction)
-    if winners := [f"{name} by {c.reduction:.0%}" for name, c in ranked if c.is_clear]:
-        return f"On unseen {unit}s, the RMSE of the training mean is cut: {', '.join(winners)}."
-    if not ranked:
-        return "No model but the training mean was scored."
-    verdict, (name, best) = f"On unseen {unit}s, no model beats the training mean", ranked[0]
-    if best.reduction < 0.005:
-        return f"{verdict}: these bags show no skill."
-    return (
-        f"{verdict} by more than chance. The RMSE of {name} is {best.reduction:.0%} lower, "
-        f"but with {counted(len(set(groups)), unit)}, p = {best.p_value:.2f}."
-    )
+def _signatures(estimators: Mapping[str, BagModel], bags: Bags) -> pd.DataFrame | None:
+    """Fit the detectors once more, to all the bags, to show what they learn of each band."""
+    tables, bands = [], bags.recipe.features if bags.recipe else ()
+    for name, estimator in estimators.items():
+        if isinstance(estimator, Detector) or (estimator.name == "auto" and bags.kind == "chips"):
+            learned = clone(estimator).fit(bags).signatures().reset_index()
+            learned["wavelength_nm"] = pd.Series(
+                [band.wavelength_nm for band in bands], dtype=float
+            )
+            curves = learned.melt(["feature", "wavelength_nm"], var_name="curve")
+            tables += [pd.DataFrame({"model": name, **curves})] if len(curves) else []
+    return pd.concat(tables, ignore_index=True) if tables else None

@@ -13,7 +13,7 @@ from geomir.models.saving import load_model
 from geomir.store import open_bags
 
 if TYPE_CHECKING:
-    from geomir.models.base import BagRegressor
+    from geomir.models.base import BagModel
 
 
 def as_bags(bags: Bags | PathLike) -> Bags:
@@ -28,7 +28,7 @@ def as_labelled_bags(bags: Bags | PathLike) -> Bags:
     return opened.load()
 
 
-def fitted_model(model: "BagRegressor | PathLike", device: str | None) -> "BagRegressor":
+def fitted_model(model: "BagModel | PathLike", device: str | None) -> "BagModel":
     loaded = load_model(model) if isinstance(model, str | os.PathLike) else copy.copy(model)
     if not hasattr(loaded, "arrays_"):
         raise UsageError("The model has not been trained. Call geomir.train or its fit first.")
@@ -37,12 +37,19 @@ def fitted_model(model: "BagRegressor | PathLike", device: str | None) -> "BagRe
     return loaded
 
 
+def usual_models(bags: Bags, settings: Mapping[str, Any] | None) -> tuple[str, ...]:
+    """Name the default model for some bags, and then its baseline."""
+    if (settings or {}).get("task") == "regression" or not bags.has_classes:
+        return "attention", "aggregated"
+    return ("auto", "wdw") if bags.kind == "chips" else ("auto", "aggregated")
+
+
 def new_models(
-    models: "list[str | BagRegressor]",
+    models: "list[str | BagModel]",
     settings: Mapping[str, Any],
     seed: int | None,
     device: str | None,
-) -> "list[BagRegressor]":
+) -> "list[BagModel]":
     """Make unfitted models, giving each the settings that it has."""
     made = []
     known: dict[str, Any] = {}

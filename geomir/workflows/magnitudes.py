@@ -4,7 +4,7 @@ import numpy as np
 
 from geomir.bags import Bags
 from geomir.errors import MismatchError
-from geomir.models.base import BagRegressor
+from geomir.models.base import BagModel
 from geomir.readers.scene import is_measurement
 
 _FACTOR = 50
@@ -14,7 +14,7 @@ _FACTOR = 50
 class UnitCheck:
     """Watches bags go by. It judges all of them together, since some may be only sea or cloud."""
 
-    def __init__(self, model: BagRegressor) -> None:
+    def __init__(self, model: BagModel) -> None:
         self.trained: dict[str, float] = model.training_["magnitudes"]
         self.seen: dict[str, list[float]] = {}
 

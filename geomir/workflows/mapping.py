@@ -16,7 +16,7 @@ from geomir.bags import Reading, Recipe, Tally
 from geomir.errors import InputError, MismatchError, OutputError, UsageError, listing
 from geomir.files import PathLike, refuse_existing, staged
 from geomir.labels.zones import read_zones
-from geomir.models.base import BagRegressor
+from geomir.models.base import BagModel
 from geomir.outputs.maps import Map, burn, companions
 from geomir.progress import track
 from geomir.readers import Rasters
@@ -30,7 +30,7 @@ from geomir.workflows.salience import salience_layer
 
 
 def predict_map(
-    model: BagRegressor | PathLike,
+    model: BagModel | PathLike,
     rasters: Rasters | None = None,
     *,
     resolution: str | float | None = None,
@@ -124,9 +124,13 @@ def predict_map(
     return result
 
 
-def _recipe(model: BagRegressor, of_zones: bool, mask_values: tuple[float, ...] | None) -> Recipe:
+def _recipe(model: BagModel, of_zones: bool, mask_values: tuple[float, ...] | None) -> Recipe:
     if not (recipe := model.recipe_):
         raise InputError("The model was trained on plain arrays, so it cannot sample rasters.")
+    if recipe.kind == "chips":
+        raise MismatchError("The model was trained on chips. Use it with geomir detect.")
+    if recipe.kind == "table":
+        raise MismatchError("The model was trained on a table, not on rasters. Use geomir predict.")
     if of_zones and recipe.kind != "zones":
         raise MismatchError("The model was trained on sites, so --zones and --mask do not apply.")
     return recipe.model_copy(update={"mask_values": mask_values or recipe.mask_values})
@@ -158,14 +162,14 @@ def _protect(outputs: Sequence[Path], inputs: Sequence[Any], overwrite: bool) ->
     refuse_existing(outputs, overwrite)
 
 
-def _predict(model: BagRegressor, plan: Plan, request: Request) -> Map | None:
+def _predict(model: BagModel, plan: Plan, request: Request) -> Map | None:
     size = plan.grid.size if plan.zones is None else len(plan.zones)
     total, count = np.zeros(size, np.float32), np.zeros(size, np.uint16)
     check = UnitCheck(model)
     for bags in plan.bags(request.recipe, request.left_out):
         if len(bags):
             owners = bags.table["owner"].to_numpy()
-            total[owners] += model.predict(check.note(bags).without_recipe())
+            total[owners] += model.estimate(check.note(bags).without_recipe())
             count[owners] += 1
     check.require_alike("The rasters")
     if not count.any():

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from geomir.errors import UsageError, counted, listing
 from geomir.files import as_list, find_files
 from geomir.labels.sites import period_text
 from geomir.labels.table_files import TEXT
-from geomir.readers import SUFFIXES, Rasters, find_sources
+from geomir.readers import SUFFIXES, Rasters, envi, find_sources
 from geomir.readers.modis import cloud_mask
 from geomir.readers.scene import Scene, outline
 from geomir.readers.source import Source
@@ -40,9 +40,17 @@ def choose_rasters(
     without: Collection[Path] = (),
 ) -> Chosen:
     """Find the sources. Options override the catalog, which overrides what a recipe `recorded`."""
+    given, reading, bands = from_catalog(rasters, source, options, recorded)
+    return Chosen(find_sources(given, reading, left_out, without), reading, bands)
+
+
+def from_catalog(
+    rasters: Any, source: str | None, options: Reading, recorded: Reading | None = None
+) -> tuple[list[Any], Reading, Sequence[str] | None]:
+    """Give the rasters' names, how to read them, and the bands that the catalog lists."""
     given = [] if rasters is None else as_list(rasters)
-    named = [Path(name) for name in given if isinstance(name, str | Path)]
-    if tables := [path for path in named if path.suffix.lower() in TEXT and path.is_file()]:
+    named = [Path(name) for name in given if isinstance(name, str | Path) and Path(name).is_file()]
+    if tables := [p for p in envi.by_header(named) if p.suffix.lower() in TEXT]:
         raise UsageError(
             f"{listing(tables, 3)} stands among the rasters, and is not one. An option takes one "
             "name, so put quotes around a pattern with * in it."
@@ -54,8 +62,7 @@ def choose_rasters(
             (catalog.entry(source), given) if source and given else catalog.choose(source)
         )
         reading, bands = reading.overridden_by(entry.reading), entry.data_adapter.bands
-    reading = reading.overridden_by(options)
-    return Chosen(find_sources(given, reading, left_out, without), reading, bands)
+    return given, reading.overridden_by(options), bands
 
 
 def opened(sources: Sequence[Source]) -> list[Source]:
@@ -71,7 +78,7 @@ def crop_masks(mask: Rasters | None) -> tuple[CropMasks | None, list[Path]]:
     """Open the masks, and list their files, which may lie among the rasters."""
     if mask is None:
         return None, []
-    files = find_files(name for name in as_list(mask) if isinstance(name, str | Path))
+    files = envi.by_header(find_files(m for m in as_list(mask) if isinstance(m, str | Path)))
     # Each is opened alone, or two years on one grid would be taken for layers of one image.
     each = [
         *(file for file in files if file.suffix.lower() in SUFFIXES),

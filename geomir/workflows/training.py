@@ -7,44 +7,55 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geomir import models
 from geomir.bags import Bags
 from geomir.files import PathLike, refuse_existing, staged
-from geomir.models.base import BagRegressor
+from geomir.models.base import BagModel
 from geomir.outputs.tables import check_suffix, write_table
-from geomir.workflows.inputs import as_bags, as_labelled_bags, fitted_model, new_models
+from geomir.workflows.inputs import (
+    as_bags,
+    as_labelled_bags,
+    fitted_model,
+    new_models,
+    usual_models,
+)
 from geomir.workflows.magnitudes import UnitCheck
 
 
 def train(
     bags: Bags | PathLike,
-    model: str | BagRegressor = models.DEFAULT,
+    model: str | BagModel | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
     device: str | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
-) -> BagRegressor:
-    """Fit a model, given by name or as an estimator, and save it at `out` if that is given."""
-    (estimator,) = new_models([model], settings or {}, seed, device)
+) -> BagModel:
+    """Fit a model, given by name or as an estimator, and save it at `out` if that is given.
+
+    By default it is ``auto`` for labels of only 0 and 1, and ``attention`` for other numbers.
+    """
     if out is not None:
         refuse_existing([Path(out).expanduser()], overwrite)
-    estimator.fit(as_labelled_bags(bags))
+    data = as_labelled_bags(bags)
+    (estimator,) = new_models(
+        [model or usual_models(data, settings)[0]], settings or {}, seed, device
+    )
+    estimator.fit(data)
     if out is not None:
         estimator.save(out, overwrite=overwrite)
     return estimator
 
 
 def predict(
-    model: BagRegressor | PathLike,
+    model: BagModel | PathLike,
     bags: Bags | PathLike,
     *,
     device: str | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """Give each bag's ``bag_id``, ``place``, ``time`` and ``prediction``.
+    """Give each bag's ``bag_id``, ``place``, ``time`` and ``prediction``: a number or a probability.
 
     `out` may be a .csv, .parquet, .geojson or .gpkg file.
     """
@@ -58,7 +69,7 @@ def predict(
         estimator.recipe_.require_alike(opened.recipe, name)
     units, predictions = UnitCheck(estimator), [np.empty(0)]
     for chunk in opened.chunks():
-        predictions.append(estimator.predict(units.note(chunk)))
+        predictions.append(estimator.estimate(units.note(chunk)))
     units.require_alike("The bags")
     table = opened.table[["bag_id", "place", "time"]].assign(prediction=np.concatenate(predictions))
     if path:

@@ -4,7 +4,7 @@ import torch
 from scipy.special import expit, softmax
 
 from geomir import Bags
-from geomir.models import AggregatedRegressor, AttentionRegressor
+from geomir.models import Aggregated, Attention
 
 
 def ragged_bags(number=40, seed=0):
@@ -53,7 +53,7 @@ def by_the_equations(model, bag):
 @pytest.mark.parametrize(("steps", "moments"), [(1, 0), (2, 3), (4, 0)])
 def test_the_read_out_agrees_with_a_plain_loop(scoring, steps, moments):
     bags = ragged_bags()
-    model = AttentionRegressor(scoring=scoring, steps=steps, moments=moments, width=8, layers=1)
+    model = Attention(scoring=scoring, steps=steps, moments=moments, width=8, layers=1)
     model.set_params(epochs=3, learning_rate=0.03, validation_fraction=0).fit(bags)
     predictions, salience = zip(*(by_the_equations(model, bag) for bag in bags), strict=True)
     assert np.std(predictions) > 0.1
@@ -69,9 +69,9 @@ def test_attention_finds_the_few_pixels_that_carry_the_label():
         Bags.from_arrays(pixels[:300], labels[:300]),
         Bags.from_arrays(pixels[300:], labels[300:]),
     )
-    attention = AttentionRegressor(width=16, epochs=40).fit(train)
+    attention = Attention(width=16, epochs=40).fit(train)
     assert attention.score(test) > 0.95
-    assert AggregatedRegressor(width=16, epochs=40).fit(train).score(test) < 0.4
+    assert Aggregated(width=16, epochs=40).fit(train).score(test) < 0.4
     assert attention.salience(test).reshape(100, 20)[:, :2].sum(axis=1).mean() > 0.5
 
 
@@ -80,7 +80,7 @@ def test_moments_show_the_aggregated_model_a_spread():
     spread = rng.uniform(0.5, 2, 300)
     pixels = rng.normal(size=(300, 200, 1)) * spread[:, None, None]
     scores = [
-        AggregatedRegressor(moments=k, epochs=15)
+        Aggregated(moments=k, epochs=15)
         .fit(pixels[:200], spread[:200])
         .score(pixels[200:], spread[200:])
         for k in (0, 2)
@@ -90,21 +90,21 @@ def test_moments_show_the_aggregated_model_a_spread():
 
 def test_training_stops_early_on_noise_and_stays_near_the_mean():
     bags, noise = ragged_bags(200), np.random.default_rng(1).normal(size=200)
-    model = AttentionRegressor(epochs=10_000).fit(bags, noise)
+    model = Attention(epochs=10_000).fit(bags, noise)
     assert model.training_["epochs"] < 20
     assert model.predict(ragged_bags(seed=2)).std() < 0.3
 
 
 def test_fitting_leaves_torchs_own_random_numbers_alone():
     before = torch.get_rng_state()
-    AttentionRegressor(epochs=1).fit(ragged_bags())
+    Attention(epochs=1).fit(ragged_bags())
     assert torch.equal(torch.get_rng_state(), before)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device.")
 def test_a_model_trained_on_cuda_predicts_the_same_on_the_cpu():
     bags = ragged_bags(200)
-    model = AttentionRegressor(device="cuda", epochs=20).fit(bags)
+    model = Attention(device="cuda", epochs=20).fit(bags)
     on_cuda = model.predict(bags)
     assert model.score(bags) > 0.8
     np.testing.assert_allclose(model.set_params(device="cpu").predict(bags), on_cuda, atol=1e-4)

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_predict
 
 from geomir import Bags, load_model
 from geomir.errors import InputError, MismatchError, UsageError
-from geomir.models import MODELS, AttentionRegressor, model_class
+from geomir.models import MODELS, Attention, model_class
 from geomir.validation import Folds
 
 RNG = np.random.default_rng(0)
@@ -61,7 +61,7 @@ def test_scikit_learn_can_cross_validate_it(model):
 
 def test_grid_search_with_places_held_out():
     rates = {"learning_rate": np.array([1e-7, 1e-2])}
-    search = GridSearchCV(AttentionRegressor(epochs=3, width=8), rates, cv=Folds(folds=2))
+    search = GridSearchCV(Attention(epochs=3, width=8), rates, cv=Folds(folds=2))
     assert search.fit(BAGS).best_params_ == {"learning_rate": 1e-2}
 
 
@@ -80,7 +80,7 @@ def test_the_wrong_number_of_features_is_an_error(model):
 @pytest.mark.parametrize("setting", [{"steps": 0}, {"scoring": "cosine"}, {"width": "wide"}])
 def test_a_wrong_setting_is_named(setting):
     with pytest.raises(UsageError, match=next(iter(setting))):
-        AttentionRegressor(**setting).fit(BAGS)
+        Attention(**setting).fit(BAGS)
 
 
 @pytest.mark.parametrize("content", [b"", b"text", pickle.dumps({"a": 1})])

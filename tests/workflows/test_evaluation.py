@@ -10,7 +10,7 @@ import geomir
 from geomir import Bags
 from geomir.bags import Recipe
 from geomir.errors import InputError
-from geomir.models import AttentionRegressor, MeanRegressor
+from geomir.models import Attention, Mean
 
 QUICK = {"width": 16, "epochs": 15, "learning_rate": 0.01}
 
@@ -45,7 +45,7 @@ def test_a_plot_with_a_new_gps_fix_each_visit_is_still_one_place():
 
 def test_nothing_of_a_test_fold_reaches_scaling_or_early_stopping():
     """Ruin all but one bag of a fold. That bag's prediction must not move."""
-    bags, model = site_fingerprints(), AttentionRegressor(width=8, epochs=3)
+    bags, model = site_fingerprints(), Attention(width=8, epochs=3)
     before = geomir.evaluate(bags, model).predictions.query("model == 'attention' and fold == 0")
     ruined = bags.table["bag_id"].isin(before["bag_id"][1:]).to_numpy()
     features = np.where(np.repeat(ruined, bags.counts)[:, None], 1e3, bags.features)
@@ -73,7 +73,7 @@ def test_the_files_agree_with_scikit_learn_and_always_hold_the_mean(study, tmp_p
 
 def test_the_mean_is_the_training_folds_own():
     bags = Bags.from_arrays(np.ones((6, 1, 1)), [1, 1, 2, 2, 6, 6], list("aabbcc"))
-    rows = geomir.evaluate(bags, MeanRegressor()).predictions.sort_values("bag_id")
+    rows = geomir.evaluate(bags, Mean()).predictions.sort_values("bag_id")
     assert rows["prediction"].tolist() == [4, 4, 3.5, 3.5, 1.5, 1.5]
 
 
@@ -104,5 +104,5 @@ def test_the_real_bags_run_through_and_are_said_to_hold_no_skill(cli, aerosol, r
 def test_sites_that_count_as_one_place_are_trained_on_and_split_at_random(tmp_path):
     raster = write_tif(tmp_path / "a.tif", np.random.default_rng(0).random((80, 80)))
     bags = geomir.bag_sites(sites_at(*[(10.4 + n / 10_000, 49.6) for n in range(6)]), raster)
-    assert np.isfinite(AttentionRegressor(**QUICK).fit(bags).predict(bags)).all()
+    assert np.isfinite(Attention(**QUICK).fit(bags).predict(bags)).all()
     assert list(geomir.evaluate(bags, "mean", cv="random").metrics["cv"]) == ["random"]

@@ -1,6 +1,6 @@
 """The parts of each demo that come before and after the public commands.
 
-A demo is a module with COMMANDS, ``simulate(folder, seed)`` and ``compare_with_truth``.
+A demo is a module with COMMANDS, MAP, ``simulate(folder, seed)`` and ``compare_with_truth``.
 """
 
 import json

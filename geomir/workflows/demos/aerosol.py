@@ -6,7 +6,7 @@ import numpy as np
 
 from geomir import catalog
 from geomir.bags import Bags, Reading, Tally
-from geomir.models.attention import AttentionRegressor
+from geomir.models.attention import Attention
 from geomir.models.saving import load_model
 from geomir.outputs.backdrop import imagery_under
 from geomir.outputs.pictures import draw_map
@@ -58,7 +58,7 @@ def compare_with_truth(folder: Path, study: Study) -> list[str]:
         label="AOD at 550 nm",
     )
     rmse, flat = (np.sqrt(np.nanmean((x - truth) ** 2)) for x in (prediction, bags.labels.mean()))
-    assert isinstance(model, AttentionRegressor)
+    assert isinstance(model, Attention)
     cloudy, clear = salience_by_sky(model, bags, study.world)
     return [
         f"Against the truth, the map has an RMSE of {rmse:.3f}, and the training mean {flat:.3f}.",
@@ -66,7 +66,7 @@ def compare_with_truth(folder: Path, study: Study) -> list[str]:
     ]
 
 
-def salience_by_sky(model: AttentionRegressor, bags: Bags, world: World) -> tuple[float, float]:
+def salience_by_sky(model: Attention, bags: Bags, world: World) -> tuple[float, float]:
     """Give the mean salience of cloudy pixels and of clear ones, where 1 is an equal share."""
     assert bags.lon is not None
     assert bags.lat is not None

@@ -1,0 +1,148 @@
+"""Where targets are said to be: shapes, coordinates, or rows and columns of named scenes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyproj
+import shapely
+
+from geomir import sphere
+from geomir.bags import Tally
+from geomir.errors import InputError, UsageError, listing
+from geomir.labels import table_files
+from geomir.labels.choices import quoted
+from geomir.labels.numbers import numbers, try_numbers
+from geomir.labels.points import LAT, LON, Columns, check_degrees
+from geomir.labels.tables import Table, find_column, simplified
+
+_PIXELS = ("col", "column", "sample", "colindex"), ("row", "line", "rowindex")
+_DEGREES = LON, LAT
+_MAP = (
+    ("x", "easting", "east", "utmx", "utme", "pointx"),
+    ("y", "northing", "north", "utmy", "utmn", "pointy"),
+)
+_SCENES = ("scene", "scenename", "sceneid", "image", "file", "filename", "flightline")
+_FLAGS = ("label", "istarget", "target")
+
+
+@dataclass(frozen=True)
+class Marks:
+    """One shape for each target of one file."""
+
+    name: str
+    shapes: np.ndarray
+    scenes: np.ndarray
+    """The scene that each is in, or "" if only its position tells."""
+    in_pixels: bool = False
+    """Whether x and y count columns and rows, from the outer corner of the first pixel."""
+    crs: str | None = None
+    """On a map, None means the scene's own."""
+    grid: tuple[int, ...] | None = None
+    """For a mask in pixels, its size."""
+    finer: str = ""
+    """Options that would read other columns of coordinates."""
+
+    def rounding_m(self, crs: str) -> float:
+        """Give the distance on the ground of the last decimal that any coordinate has."""
+        values = shapely.get_coordinates(self.shapes)[:10_000]
+        decimals = next((n for n in range(9) if np.allclose(values, values.round(n), 0, 2e-10)), 9)
+        own = pyproj.CRS(self.crs or crs)
+        unit = (
+            sphere.METRES_PER_DEGREE
+            if own.is_geographic
+            else own.axis_info[0].unit_conversion_factor
+        )
+        return unit * 10.0**-decimals
+
+
+def open_truth(path: Path, columns: Columns) -> Table:
+    if path.suffix.lower() not in (*table_files.TEXT, ".xlsx", ""):
+        return table_files.read_vector(path)
+
+    def in_header(cells: Sequence[str]) -> Sequence[str] | None:
+        if columns.x and columns.y:
+            return columns.in_header(cells)
+        return cells if any(_pair(cells, usual) for usual in (_PIXELS, _DEGREES, _MAP)) else None
+
+    return table_files.read_table(path, in_header)
+
+
+def read_marks(table: Table, columns: Columns, left_out: Tally) -> Marks:
+    if bool(columns.x) != bool(columns.y):
+        raise UsageError("--x and --y go together. Give both.")
+    table = _only_targets(table.where(columns.where, left_out, "target"), left_out)
+    names = list(table.frame.columns)
+    scene = find_column(names, _SCENES)
+    scenes = table.texts(scene).to_numpy(str) if scene else np.full(len(table.frame), "")
+    crs = _crs(columns.crs)
+    if getattr(table.frame, "active_geometry_name", None) and not columns.x:
+        if not (crs := crs or (table.frame.crs and table.frame.crs.to_wkt())):
+            raise InputError(f"{table.name} has no CRS. Give it with --labels-crs, like EPSG:4326.")
+        shapes = table.frame.geometry.to_numpy()
+        # Several points in one feature are several targets. Several polygons are parts of one.
+        parts = [
+            shapely.get_parts(own) if shapely.get_type_id(own) == 4 else [own] for own in shapes
+        ]
+        shapes = np.array([part for own in parts for part in own], object)
+        scenes, in_pixels, finer = np.repeat(scenes, list(map(len, parts))), False, ""
+    else:
+        x, y = _position_columns(table, columns, prefer_pixels=bool(scene))
+        east, north, in_pixels = numbers(table, x), numbers(table, y), bool(_pair([x, y], _PIXELS))
+        if in_pixels:
+            east, north = np.round(east) + 0.5, np.round(north) + 0.5
+        elif not crs and (
+            _pair([x, y], _DEGREES) or (np.abs(np.nan_to_num([east, north])) <= 180).all()
+        ):
+            check_degrees(table, east, north, x, y)
+            crs = "EPSG:4326"
+        shapes = np.where(np.isnan(east + north), None, shapely.points(east, north))  # type: ignore[call-overload]
+        other = _pair([name for name in names if name not in (x, y)], _MAP)
+        finer = f"--x {quoted(other[0])} --y {quoted(other[1])}" if other else ""
+    nowhere = shapely.is_missing(shapes) | shapely.is_empty(shapes)
+    left_out.add("target", "with no position", nowhere.sum())
+    return Marks(table.name, shapes[~nowhere], scenes[~nowhere], in_pixels, crs, finer=finer)
+
+
+def _only_targets(table: Table, left_out: Tally) -> Table:
+    """Drop the rows that a column of 0 and 1 marks as clutter."""
+    if flag := find_column(table.frame.columns, _FLAGS):
+        values = try_numbers(table, flag)[0]
+        if set(values) == {0, 1} and (len(values) > 2 or simplified(flag) != "target"):
+            left_out.add("row", f"with {flag} 0", (values == 0).sum())
+            return table.rows(values == 1)
+    return table
+
+
+def _position_columns(table: Table, columns: Columns, prefer_pixels: bool) -> tuple[str, str]:
+    if columns.x and columns.y:
+        return table.column(columns.x, "--x"), table.column(columns.y, "--y")
+    names = list(table.frame.columns)
+    # Without a scene, a row and a column beside coordinates are more likely a test lane's.
+    kinds = (_PIXELS, _DEGREES, _MAP) if prefer_pixels else (_DEGREES, _MAP, _PIXELS)
+    if columns.crs and pyproj.CRS(columns.crs).is_projected:
+        kinds = _MAP, _DEGREES, _PIXELS
+    if found := next(filter(None, (_pair(names, usual) for usual in kinds)), None):
+        return found
+    raise InputError(
+        f"{table.name} has neither coordinates nor row and col; it has "
+        f"{listing(names, 30) or 'no columns'}. Name them with --x and --y."
+    )
+
+
+def _pair(names: Sequence[str], usual: tuple[Sequence[str], ...]) -> tuple[str, str] | None:
+    """Find two columns by their names or, like ``Targets_Lon``, by all but their first words."""
+    tails = {name: simplified(name).partition(" ")[2].replace(" ", "") for name in names}
+    x, y = (
+        find_column(names, own) or next((name for name in names if tails[name] in own), None)
+        for own in usual
+    )
+    return (x, y) if x and y else None
+
+
+def _crs(typed: str | None) -> str | None:
+    try:
+        return typed and pyproj.CRS(typed).to_wkt()
+    except pyproj.exceptions.CRSError:
+        raise UsageError(f"--labels-crs {typed} is not a CRS. Write it like EPSG:32611.") from None

@@ -1,0 +1,24 @@
+"""MI-ACE (Zare, Jiao and Glenn, 2018): MI-SMF on directions alone, so faint pixels count too."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from geomir.models.base import Arrays
+from geomir.models.mi_smf import MiSmf
+from geomir.spectral.filters import ace, matched_filter, unit
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MiAce(MiSmf):
+    name = "mi-ace"
+
+    filter: Literal["ace", "matched"] = "ace"
+    """How pixels are scored once the signature is known: by angle, or by angle and strength."""
+
+    def _compared(self, pixels: np.ndarray) -> np.ndarray:
+        return unit(pixels)
+
+    def _score(self, arrays: Arrays, pixels: np.ndarray) -> np.ndarray:
+        return (ace if self.filter == "ace" else matched_filter)(pixels, arrays["directions"])

@@ -1,0 +1,107 @@
+"""Truth in any of its forms, masks among them, as Marks."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import rasterio.features
+import shapely
+
+from geomir.bags import Reading, Tally
+from geomir.errors import InputError, counted, listing
+from geomir.files import as_list, find_files
+from geomir.labels import Columns, table_files
+from geomir.labels.truth import Marks, open_truth, read_marks
+from geomir.readers import envi, lone, matlab
+from geomir.readers.placing import Placement, placement_of
+from geomir.readers.scene import shape_of
+
+_ROWS_AT_ONCE = 1024
+
+
+def truth_paths(truth: Any) -> list[Path]:
+    names = [item for item in as_list(truth) if isinstance(item, str | os.PathLike)]
+    named, known = set(map(Path, names)), (*table_files.SUFFIXES, *lone.SUFFIXES)
+    paths = envi.by_header(find_files(names))
+    return [path for path in paths if path in named or path.suffix.lower() in known]
+
+
+def read_truth(truth: Any, columns: Columns, left_out: Tally) -> list[Marks]:
+    """Read files, tables, a mask as an array, or a mapping of scenes' names to such masks."""
+    marks = list(_of_objects(truth, columns, left_out))
+    for path in truth_paths(truth):
+        if path.suffix.lower() in matlab.SUFFIXES:
+            marks.append(_of_matlab(path, columns, left_out))
+        elif path.suffix.lower() in lone.SUFFIXES:
+            marks.append(_of_raster(path))
+        else:
+            marks.append(read_marks(open_truth(path, columns), columns, left_out))
+    if not marks:
+        raise InputError(f"No table, vector file or mask of truth is in {listing(as_list(truth))}.")
+    return marks
+
+
+def _of_objects(truth: Any, columns: Columns, left_out: Tally) -> Iterator[Marks]:
+    for name, item in (
+        truth.items() if isinstance(truth, dict) else (("mask", t) for t in as_list(truth))
+    ):
+        if isinstance(item, pd.DataFrame):
+            yield read_marks(table_files.from_frame(item, "The table of truth"), columns, left_out)
+        elif np.ndim(item) == 2:
+            yield _of_mask(str(name), np.asarray(item) > 0, None)
+        elif isinstance(truth, dict) or not isinstance(item, str | os.PathLike):
+            raise InputError(f"A {type(item).__name__} is no truth. Pass paths, tables or masks.")
+
+
+def _of_raster(path: Path) -> Marks:
+    scene = lone.open_file(path, Reading())
+    if len(scene.data_vars) > 1:
+        raise InputError(f"{path} has {len(scene.data_vars)} bands, and a mask of truth has one.")
+    band, height = scene.variables[next(iter(scene.data_vars))], shape_of(scene)[0]
+    strips = (band[top : top + _ROWS_AT_ONCE].values for top in range(0, height, _ROWS_AT_ONCE))
+    return _of_mask(str(path), np.concatenate([own > 0 for own in strips]), placement_of(scene))
+
+
+def _of_matlab(path: Path, columns: Columns, left_out: Tally) -> Marks:
+    found = matlab.variables(path)
+    masks = {
+        name: own
+        for name, own in found.items()
+        if len(own.shape) == 2 and own.dtype.kind in "fiub" and not matlab.is_validity(name)
+        if (own == own.round()).all()
+    }
+    if len(masks) > 1:
+        raise InputError(f"{path} holds the masks {matlab.described(masks)}. Save one on its own.")
+    if masks:
+        return _of_mask(str(path), masks.popitem()[1] > 0, None)
+    lists = {name: own for name, own in found.items() if len(own.shape) == 1}
+    longest = pd.Series(list(map(len, lists.values()))).mode().max()
+    frame = pd.DataFrame({k.rpartition(".")[2]: v for k, v in lists.items() if len(v) == longest})
+    if not lists or len(frame.columns) < 2:
+        raise InputError(f"{path} holds no mask or table of truth, only {matlab.described(found)}.")
+    # The Gulfport scenes count their truth's rows and columns from 1, as MATLAB does.
+    if {"Targets_rowIndices", "Targets_colIndices"} <= set(frame):
+        frame["row"], frame["col"] = (
+            frame["Targets_rowIndices"] - 1,
+            frame["Targets_colIndices"] - 1,
+        )
+        frame["scene"] = path.name
+    return read_marks(table_files.from_frame(frame, str(path)), columns, left_out)
+
+
+def _of_mask(name: str, marked: np.ndarray, placement: Placement | None) -> Marks:
+    """Make a target of each group of pixels that touch, even by a corner."""
+    if marked.mean() > 0.5:
+        raise InputError(
+            f"{name} marks {counted(int(marked.sum()), 'pixel')} of {marked.size:,}, so it looks "
+            "like a mask of valid pixels. In truth, the background is 0."
+        )
+    transform = placement.transform if placement else rasterio.Affine.identity()
+    marked = np.ascontiguousarray(marked)
+    outlines = rasterio.features.shapes(marked.view("u1"), marked, 8, transform)
+    shapes = np.array([shapely.geometry.shape(outline) for outline, _ in outlines], object)
+    crs = placement.crs if placement else None
+    return Marks(name, shapes, np.full(len(shapes), ""), not placement, crs, marked.shape)

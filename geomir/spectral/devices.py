@@ -1,0 +1,70 @@
+"""NumPy on the processor and PyTorch on a GPU, behind the functions that they have in common."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from geomir.errors import UsageError, listing
+
+NAMES = ("auto", "cpu", "cuda", "mps")
+
+_CACHED_VALUES = 1 << 18
+_RUN = 128
+"""Pixels in one matrix product. BLAS multiplies matrices this small without copying them first."""
+
+
+@dataclass(frozen=True)
+class Device:
+    library: str = "numpy"
+    name: str = "cpu"
+
+    @classmethod
+    def named(cls, name: str | None) -> "Device":
+        """Choose CUDA or the processor. Apple's GPUs lack the float64 that covariances need."""
+        if (name := name or "auto") not in NAMES:
+            raise UsageError(f"--device {name} is not one of {listing(NAMES)}.")
+        # Loading PyTorch takes longer than RX on a small scene, so it is asked only if it may help.
+        if name == "cuda" or (name == "auto" and shutil.which("nvidia-smi")):
+            if import_module("torch").cuda.is_available():
+                return cls("torch", "cuda")
+            if name == "cuda":
+                raise UsageError("--device cuda is not available to PyTorch. Use --device auto.")
+        return cls()
+
+    @property
+    def xp(self) -> Any:
+        return import_module(self.library)
+
+    @property
+    def values_at_once(self) -> int:
+        return _CACHED_VALUES if self.name == "cpu" else 1 << 26
+
+    def put(self, values: Any, dtype: str) -> Any:
+        """Give a copy on the device."""
+        return self.xp.asarray(np.array(values, dtype, order="K"), device=self.name)
+
+    def get(self, values: Any) -> np.ndarray:
+        return np.asarray(self.xp.asarray(values, device="cpu"))
+
+    def centred(self, pixels: np.ndarray, centre: np.ndarray, dtype: str) -> Iterator[Any]:
+        """Give ``(pixel, band)`` less `centre`, a cacheful at a time, always in the same memory."""
+        step = _RUN * max(1, self.values_at_once // (_RUN * pixels.shape[1]))
+        # Repeating the centre makes the subtraction one flat loop, not one for each pixel.
+        repeated = np.empty_like(pixels[:step], dtype)
+        repeated[:] = centre
+        centres, memory = self.put(repeated, dtype), self.put(repeated, dtype)
+        for start in range(0, len(pixels), step):
+            some = pixels[start : start + step]
+            own = memory[: len(some)]
+            own[:] = some if self.library == "numpy" else self.put(some, dtype)
+            own -= centres[: len(some)]
+            yield own
+
+    def in_runs(self, pixels: Any) -> Any:
+        """Shape pixels as ``(run, pixel, band)``, for the fastest size of matrix product."""
+        short = self.name == "cpu" and not len(pixels) % _RUN
+        return pixels.reshape(-1, _RUN if short else len(pixels), pixels.shape[1])
