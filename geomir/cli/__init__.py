@@ -46,7 +46,7 @@ def _root(
 ) -> None:
     """Learn from labels that are coarser than pixels, and map what was learned.
 
-    The usual path is bag, evaluate, train, and map or detect. To see it on simulated data: geomir demo
+    The usual path is bag, evaluate, train, and map or detect. To see it run: geomir demo
     """
 
 

@@ -42,7 +42,9 @@ def evaluate(
 
     Example: geomir evaluate aod.zarr --model attention --set steps=3 --out evaluation
     """
-    result = geomir.evaluate(**shared.given(context) | {"settings": shared.settings_of(settings)})
+    given = shared.given(context)
+    given["settings"] = shared.settings_of(settings)
+    result = geomir.evaluate(**given)
     print(result)
     summary(f"{out}: {listing(result.files())}", [], "train", bags)
 
@@ -73,7 +75,8 @@ def train(
         overwrite=overwrite,
     )
     about = fitted.training_
-    made = f"{fitted.name}, from {counted(about['bags'], 'bag')} at {counted(about['places'], 'place')}"
+    bags_seen, places = counted(about["bags"], "bag"), counted(about["places"], "place")
+    made = f"{fitted.name}, from {bags_seen} at {places}"
     following = {"chips": ["detect", "SCENE", "--model", out], "table": ["predict", out, "BAGS"]}
     kind = fitted.recipe_.kind if fitted.recipe_ else "table"
     summary(f"{out}: {made}", fitted.notes(), *following.get(kind, ["map", out, "RASTER"]))

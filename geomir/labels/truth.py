@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyproj
@@ -97,7 +98,7 @@ def read_marks(table: Table, columns: Columns, left_out: Tally) -> Marks:
         ):
             check_degrees(table, east, north, x, y)
             crs = "EPSG:4326"
-        shapes = np.where(np.isnan(east + north), None, shapely.points(east, north))  # type: ignore[call-overload]
+        shapes = np.where(np.isnan(east + north), None, shapely.points(east, north))
         other = _pair([name for name in names if name not in (x, y)], _MAP)
         finer = f"--x {quoted(other[0])} --y {quoted(other[1])}" if other else ""
     nowhere = shapely.is_missing(shapes) | shapely.is_empty(shapes)
@@ -120,7 +121,7 @@ def _position_columns(table: Table, columns: Columns, prefer_pixels: bool) -> tu
         return table.column(columns.x, "--x"), table.column(columns.y, "--y")
     names = list(table.frame.columns)
     # Without a scene, a row and a column beside coordinates are more likely a test lane's.
-    kinds = (_PIXELS, _DEGREES, _MAP) if prefer_pixels else (_DEGREES, _MAP, _PIXELS)
+    kinds: Sequence[Any] = (_PIXELS, _DEGREES, _MAP) if prefer_pixels else (_DEGREES, _MAP, _PIXELS)
     if columns.crs and pyproj.CRS(columns.crs).is_projected:
         kinds = _MAP, _DEGREES, _PIXELS
     if found := next(filter(None, (_pair(names, usual) for usual in kinds)), None):

@@ -9,22 +9,19 @@ from pydantic import Field
 from scipy.special import expit
 
 from geomir.bags import Bags
-from geomir.models import model_class
+from geomir.models import chip_search, model_class
 from geomir.models.base import CLASSIFICATION, BagModel, Learned
 from geomir.models.calibration import calibrate
 from geomir.progress import track
 from geomir.validation import inner_folds
-from geomir.validation.scores import outranked
+from geomir.validation.scores import lead
 
 Candidate = tuple[str, dict[str, Any]]
+Chosen = tuple[str, dict[str, Any], np.ndarray]
+"""A candidate, and the line that calibrates it."""
+Splits = Sequence[tuple[np.ndarray, np.ndarray]]
 
-# Negative chips are anomalies and positive ones need not be, so any model of whole bags learns that
-# a target is where nothing stands out. A matched filter cannot. Simpler candidates come first.
-_FOR_CHIPS: list[Candidate] = [
-    ("mi-ace", {"filter": "matched", "materials": materials, "breadth": breadth})
-    for materials in (1, 2, 3)
-    for breadth in (0.5, 0, 1.5)
-]
+_SAME = np.array([1.0, 0.0])
 _FOR_CLASSES: list[Candidate] = [
     ("gaussian-process", {}),
     ("kernel-mean", {}),
@@ -44,36 +41,40 @@ class Auto(BagModel):
     random_state: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
     def _fit(self, bags: Bags) -> Learned:
-        candidates = _FOR_CHIPS if bags.kind == "chips" else _FOR_CLASSES
-        held_out = self._held_out(candidates, bags)
-        lines = np.array([[1.0, 0.0]] * len(candidates))
-        chosen = [0]
-        if held_out is not None:
-            lines = np.array([calibrate(odds, bags.labels) for odds in held_out])
-            odds = held_out * lines[:, :1] + lines[:, 1:]
-            chosen = (_one_of if bags.kind == "chips" else _near_best)(
-                odds, bags.labels, candidates
-            )
-        arrays, members = {"lines": lines[chosen]}, []
-        for number, (name, settings) in enumerate(candidates[own] for own in chosen):
+        splits = inner_folds(bags, self.random_state)
+        chosen = (self._for_chips if bags.kind == "chips" else self._near_best)(bags, splits)
+        arrays, members = {"lines": np.array([line for *_, line in chosen])}, []
+        for number, (name, settings, _) in enumerate(chosen):
             model = self._new(name, settings).fit(bags)
+            if bags.kind == "chips":
+                arrays["signature"] = model.arrays_["signature"]
+                model.arrays_["odds"] = _SAME if splits else model.arrays_["odds"]
             arrays |= {f"{number}.{key}": value for key, value in model.arrays_.items()}
             members.append({"model": name, "settings": settings})
-        if len(chosen) == 1 and "signature" in model.arrays_:
-            arrays["signature"] = model.arrays_["signature"]
-        return arrays, {"members": members, "validated": held_out is not None}
+        return arrays, {"members": members, "validated": bool(splits)}
 
-    def _held_out(self, candidates: Sequence[Candidate], bags: Bags) -> np.ndarray | None:
-        """Give each candidate's log odds for each bag, from a fold without it, if folds can be."""
-        splits = inner_folds(bags, self.random_state)
+    def _for_chips(self, bags: Bags, splits: Splits) -> list[Chosen]:
         if not splits:
-            return None
-        values = np.empty((len(candidates), len(bags)))
+            return [("mi-ace", chip_search.CANDIDATES[0], _SAME)]
+        return [("mi-ace", *chip_search.search(bags, splits, self.random_state))]
+
+    def _near_best(self, bags: Bags, splits: Splits) -> list[Chosen]:
+        """Keep each candidate whose held-out error is within two standard errors of the least."""
+        if not splits:
+            return [(*_FOR_CLASSES[0], _SAME)]
+        odds = np.empty((len(_FOR_CLASSES), len(bags)))
         for train, test in track(splits, "Choosing a model", len(splits)):
             taught, judged = bags[train], bags[test]
-            for row, candidate in zip(values, candidates, strict=True):
+            for row, candidate in zip(odds, _FOR_CLASSES, strict=True):
                 row[test] = self._new(*candidate).fit(taught).decision_function(judged)
-        return values
+        lines = np.array([calibrate(own, bags.labels) for own in odds])
+        errors = (expit(odds * lines[:, :1] + lines[:, 1:]) - bags.labels) ** 2
+        least = errors[errors.mean(axis=1).argmin()]
+        return [
+            (*candidate, line)
+            for candidate, line, own in zip(_FOR_CLASSES, lines, errors, strict=True)
+            if lead(own - least) <= 2
+        ]
 
     def _new(self, name: str, settings: dict[str, Any]) -> BagModel:
         kind = model_class(name)
@@ -108,27 +109,3 @@ class Auto(BagModel):
     def score_pixels(self, pixels: np.ndarray) -> np.ndarray:
         first, *others = self.members
         return super().score_pixels(pixels) if others else first.score_pixels(pixels)
-
-
-def _one_of(odds: np.ndarray, labels: np.ndarray, candidates: Sequence[Candidate]) -> list[int]:
-    """Leave the first candidate only for one that clearly ranks more positives above negatives."""
-    beaten = [outranked(labels, own) for own in odds]
-    best = 0
-    for number, (_, settings) in enumerate(candidates):
-        # Another signature adds false alarms of its own, so it takes more evidence.
-        needed = 1 if settings["materials"] == candidates[best][1]["materials"] else 2
-        if _lead(beaten[number] - beaten[best]) > needed:
-            best = number
-    return [best]
-
-
-def _near_best(odds: np.ndarray, labels: np.ndarray, _: Sequence[Candidate]) -> list[int]:
-    errors = (expit(odds) - labels) ** 2
-    best = errors[errors.mean(axis=1).argmin()]
-    return [number for number, own in enumerate(errors) if _lead(own - best) <= 2]
-
-
-def _lead(differences: np.ndarray) -> float:
-    """Give the mean of paired differences in standard errors."""
-    error = differences.std(ddof=1) / np.sqrt(len(differences))
-    return float(differences.mean() / max(error, 1e-12))

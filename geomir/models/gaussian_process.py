@@ -12,7 +12,7 @@ from geomir.models.kernels import KernelModel
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class GaussianProcess(KernelModel):
-    """Compares bags by the mean, least and greatest value of each feature, with a Laplace kernel."""
+    """Compares bags by each feature's mean, least and greatest value, with a Laplace kernel."""
 
     name = "gaussian-process"
 

@@ -9,6 +9,8 @@ from geomir.models.base import Arrays
 from geomir.models.mi_smf import MiSmf
 from geomir.spectral.filters import ace, matched_filter, unit
 
+FILTERS = {"ace": ace, "matched": matched_filter}
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class MiAce(MiSmf):
@@ -21,4 +23,4 @@ class MiAce(MiSmf):
         return unit(pixels)
 
     def _score(self, arrays: Arrays, pixels: np.ndarray) -> np.ndarray:
-        return (ace if self.filter == "ace" else matched_filter)(pixels, arrays["directions"])
+        return FILTERS[self.filter](pixels, arrays["directions"])

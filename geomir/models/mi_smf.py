@@ -32,16 +32,22 @@ class MiSmf(SignatureDetector):
     def _compared(self, pixels: np.ndarray) -> np.ndarray:
         return pixels
 
+    def parts(self, pixels: Pixels) -> tuple[np.ndarray, np.ndarray]:
+        """Give the signatures, and for each the mean direction of the bags that match it best."""
+        compared, positive = pixels._replace(values=self._compared(pixels.values)), pixels.positive
+        signatures, _, kind = select(compared, self.materials, self.random_state)
+        sums = np.add.reduceat(positive.values, positive.starts)
+        return signatures, unit((kind == np.arange(len(signatures))[:, None]) @ sums)
+
     def _directions(self, pixels: Pixels) -> np.ndarray:
-        compared = pixels._replace(values=self._compared(pixels.values))
-        directions, _, kind = select(compared, self.materials, self.random_state)
-        kinds = np.repeat(kind, pixels.positive.counts)
-        values = pixels.positive.values
-        means = [values[kinds == own].mean(axis=0) for own in range(len(directions))]
-        return unit(directions + self.breadth * unit(np.array(means)))
+        return broadened(*self.parts(pixels), self.breadth)
 
     def _score(self, arrays: Arrays, pixels: np.ndarray) -> np.ndarray:
         return matched_filter(pixels, arrays["directions"])
+
+
+def broadened(signatures: np.ndarray, means: np.ndarray, breadth: float) -> np.ndarray:
+    return unit(signatures + breadth * means).astype(np.float32)
 
 
 def select(pixels: Pixels, materials: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

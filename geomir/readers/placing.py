@@ -49,8 +49,8 @@ class Placement(NamedTuple):
     def pixel_area_m2(self, shape: tuple[int, ...]) -> float:
         """Give the map's own figure, or where that is not of the ground, the middle pixel's."""
         rows, cols = np.array([[0, 0, 1, 1], [0, 1, 1, 0]]) + np.array(shape[:2])[:, None] // 2
-        corners = self.lon_lat(rows, cols).values()
-        ground = abs(pyproj.Geod(ellps="WGS84").polygon_area_perimeter(*corners)[0])
+        lon, lat = self.lon_lat(rows, cols).values()
+        ground = abs(pyproj.Geod(ellps="WGS84").polygon_area_perimeter(lon, lat)[0])
         unit = pyproj.CRS(self.crs or "").axis_info[0].unit_conversion_factor
         nominal = abs(self.transform.determinant) * unit**2
         return ground if abs(nominal - ground) > 0.02 * ground else nominal

@@ -24,7 +24,7 @@ _COLOURS = ("blue", "green", "red", "nir")
 
 
 def nanometres(values: ArrayLike, unit: str = "") -> np.ndarray | None:
-    """Convert from `unit`. Without one, no sensor's micrometres reach 100, nor its nm stay below."""
+    """Convert from `unit`. Without one, numbers below 100 are micrometres."""
     numbers, unit = np.asarray(values, float).ravel(), unit.strip().lower()
     if unit.startswith("index") or not (numbers > 0).all() or not np.isfinite(numbers).all():
         return None

@@ -144,9 +144,10 @@ class Locator:
         pixel_m = np.sqrt(placement.pixel_area_m2(shape_of(scene)))
         halo_m = max(self.halo.size * (pixel_m if self.halo.in_pixels else 1), pixel_m)
         if not marks.grid and (rounding := marks.rounding_m(placement.crs)) > 1.001 * halo_m:
+            step, reach = (distance_text(float(f"{own:.2g}")) for own in (rounding, halo_m))
             raise MismatchError(
-                f"{marks.name} is rounded to {distance_text(float(f'{rounding:.2g}'))}, more coarsely than "
-                f"the halo of {distance_text(float(f'{halo_m:.2g}'))}, so its points may miss their targets. "
+                f"{marks.name} is rounded to {step}, more coarsely than the halo of {reach}, "
+                "so its points may miss their targets. "
                 + (f"Use {marks.finer}" if marks.finer else "Export it with more decimals")
                 + ", or widen --halo."
             )
@@ -178,7 +179,7 @@ def _extent(shape: tuple[int, ...], placement: Placement | None) -> str:
     corners = placement.lon_lat(
         *(np.array([[0, 0, 1, 1], [0, 1, 0, 1]]) * np.array(shape)[:, None])
     )
-    return sphere.area_text(*corners.values(), decimals=5)
+    return sphere.area_text(corners["lon"], corners["lat"], 5)
 
 
 def _coverage(marks: Marks) -> str:

@@ -67,7 +67,7 @@ class Minefield:
 
         places = self._places(rng)
         mines, clutter = places[: self.mines], places[self.mines :]
-        dug = sum(self._spot(at, rng.uniform(0.7, 2)) * rng.uniform(0.15, 0.5) for at in mines)
+        dug = sum(self._spot(at, rng.uniform(0.7, 2)) * rng.uniform(0.4, 0.85) for at in mines)
         sandy = np.clip(0.3 + 0.06 * field(25) + 0.02 * field(1), 0, 1)
         dusty = np.clip(0.15 + 0.03 * field(12) + 0.025 * field(0.7) + dug, 0, 1)
         clay = np.clip(0.15 + 0.08 * field(18), 0, 1) * (1 - sandy)
@@ -105,7 +105,7 @@ class Minefield:
 
 
 def _through_air(emissivity: np.ndarray, kelvin: np.ndarray, humidity: float) -> np.ndarray:
-    """Add the sky that the ground reflects, and the few hundred metres of air below the aircraft."""
+    """Add the sky that the ground reflects, and the air below the aircraft."""
     vapour = 0.03 + 0.12 * _bump(WAVELENGTHS_UM, 7.8, 0.3) + 0.006 * np.sin(WAVELENGTHS_UM * 23)
     passed, air = np.exp(-humidity * vapour), planck(WAVELENGTHS_UM, 290)
     sky = air * (1 - passed**5) + planck(WAVELENGTHS_UM, 230) * 0.5 * _bump(

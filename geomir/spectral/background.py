@@ -65,7 +65,7 @@ class Background:
         values, vectors = np.linalg.eigh(self.covariance * np.outer(scale, scale))
         real = values > _NULL * values[-1]
         root = scale[:, None] * vectors * real / np.sqrt(np.where(real, values, 1))
-        return np.linalg.qr(root[::-1].T, mode="r").T[::-1, ::-1]
+        return np.transpose(np.linalg.qr(root[::-1].T, mode="r"))[::-1, ::-1]
 
     def whiten(self, pixels: np.ndarray) -> np.ndarray:
         """Whiten spectra along the last axis."""

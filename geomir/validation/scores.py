@@ -56,3 +56,9 @@ def compare(errors: np.ndarray, baseline_errors: np.ndarray, groups: np.ndarray)
     with np.errstate(divide="ignore"):
         t = gains.mean() / (gains.std(ddof=1) / np.sqrt(len(gains)))
     return Comparison(float(1 - np.sqrt(own / baseline)), float(stdtr(len(gains) - 1, -t)))
+
+
+def lead(differences: np.ndarray) -> float:
+    """Give the mean of paired differences, in standard errors."""
+    error = differences.std(ddof=1) / np.sqrt(len(differences))
+    return float(differences.mean() / max(error, 1e-12))

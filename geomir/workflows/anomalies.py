@@ -53,4 +53,4 @@ def _is_ready(cube: Cube) -> bool:
     plain = (
         isinstance(cube, np.ndarray) and not np.ma.isMaskedArray(cube) and cube.dtype.kind in "fiu"
     )
-    return plain and len(cube.shape) == 3 and all(cube.shape) and live_bands(sample(cube)).all()
+    return plain and len(cube.shape) == 3 and all(cube.shape) and all(live_bands(sample(cube)))

@@ -217,14 +217,15 @@ class _Job:
         if self.prescreen:
             radius = (self.chipping.chip if self.chipping else surveys.USUAL_CHIP) // 2
             scan = scan.prescreened(self._ring(self.prescreen, scan), self.top, radius)
-            unseen = max(0, scan.background.pixels - np.size(scan.areas))
+            assert scan.areas is not None
+            unseen = max(0, scan.background.pixels - len(scan.areas))
             self.left_out.add("pixel", "outside the prescreen's areas", unseen)
         if isinstance(self.model, str):
             return scan.by_rx(self._ring(self.model, scan))
         return (strip[..., 0] for strip in scan.by_models([self.model]))
 
     def _ring(self, kind: str, scan: Scan) -> Ring | None:
-        window = self.window or (self.chipping and self.chipping.window)
+        window = self.window or (self.chipping.window if self.chipping else None)
         return surveys.ring_of(
             kind, window if kind == surveys.LOCAL_RX else None, scan.cube.shape[2]
         )

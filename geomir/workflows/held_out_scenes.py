@@ -98,8 +98,8 @@ class HeldOutScenes:
                 anomalies = find_peaks(scan.by_rx(ring))
             for cv in dict.fromkeys(own.cv for own in trained):
                 peaks[surveys.LOCAL_RX if ring else surveys.RX, cv, 0] = anomalies
-            for (name, cv, repeat), own in peaks.items():
-                curve = Curve.of(own, targets, self.truths[scene.name].halo)
+            for (name, cv, repeat), listed in peaks.items():
+                curve = Curve.of(listed, targets, self.truths[scene.name].halo)
                 table = curve_table(scene.name, curve, scan.background.pixels, cube.pixel_area_m2)
                 tables.append(pd.DataFrame({"model": name, "cv": cv, "repeat": repeat, **table}))
         return pd.concat(tables, ignore_index=True).dropna(axis=1, how="all")

@@ -55,7 +55,8 @@ def predict(
     out: PathLike | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """Give each bag's ``bag_id``, ``place``, ``time`` and ``prediction``: a number or a probability.
+    """Give each bag's ``bag_id``, ``place``, ``time`` and ``prediction``, which for classes is
+    the probability of 1.
 
     `out` may be a .csv, .parquet, .geojson or .gpkg file.
     """

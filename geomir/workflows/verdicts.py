@@ -24,8 +24,9 @@ def of_scenes(scores: pd.DataFrame, bags: Bags) -> list[str]:
     for cv, own in scores.groupby("cv", sort=False):
         found = {name: found_at(rows)[_HEADLINE] for name, rows in own.groupby("model", sort=False)}
         ranked = sorted(found.items(), key=lambda item: -item[1])
+        unseen = "whole unseen scenes" if cv == "place" else "unseen years"
         lines.append(
-            f"Of {counted(targets_in(own), 'target')} in {'whole unseen scenes' if cv == 'place' else 'unseen years'}, "
+            f"Of {counted(targets_in(own), 'target')} in {unseen}, "
             f"at {_HEADLINE} false alarms a scene: "
             + ", ".join(f"{name} finds {round(number, 1):g}" for name, number in ranked)
             + "."
