@@ -21,6 +21,7 @@ Chosen = tuple[str, dict[str, Any], np.ndarray]
 """A candidate, and the line that calibrates it."""
 Splits = Sequence[tuple[np.ndarray, np.ndarray]]
 
+_SHARED = "task", "device", "random_state"
 _SAME = np.array([1.0, 0.0])
 _FOR_CLASSES: list[Candidate] = [
     ("gaussian-process", {}),
@@ -78,8 +79,8 @@ class Auto(BagModel):
 
     def _new(self, name: str, settings: dict[str, Any]) -> BagModel:
         kind = model_class(name)
-        shared = {key: own for key, own in self.get_params().items() if hasattr(kind, key)}
-        return kind(**shared | settings).checked()
+        shared = {key: getattr(self, key) for key in _SHARED if hasattr(kind, key)}
+        return kind(**shared | settings)
 
     @property
     def members(self) -> list[BagModel]:

@@ -34,7 +34,7 @@ class Thumbnail:
         for strip in strips:
             cells = np.arange(top, top + len(strip)) // self.step
             firsts = ragged.runs(cells)[0]
-            highest = np.fmax.reduceat(strip, firsts)
+            highest = np.stack([np.fmax.reduce(own) for own in np.split(strip, firsts[1:])])
             highest = np.fmax.reduceat(highest, np.arange(0, self.shape[1], self.step), axis=1)
             self.cells[cells[firsts]] = np.fmax(self.cells[cells[firsts]], highest)
             top += len(strip)

@@ -15,7 +15,7 @@ from geomir.readers import wavelengths
 from geomir.readers.dates import TIME_TAGS, UNDATED, When, parse_time
 from geomir.readers.scene import Scene, grid_mapping
 from geomir.readers.source import Source
-from geomir.readers.stored import Band, Planes, resolve_crs, stored_scene
+from geomir.readers.stored import Band, Plane, resolve_crs, stored_scene
 
 Data = xr.Dataset | xr.DataArray
 
@@ -65,10 +65,15 @@ def lone_scene(data: Data | np.ndarray, name: str, reading: Reading) -> Scene:
     first, *others = array_sources(data, name, reading)
     if others:
         raise InputError(f"{name} holds {len(others) + 1} times. Select one.")
-    with suppress(Unplaced):
-        return first.open()
-    dims = next((axes for axes in _AXES if set(axes) <= set(data.dims)), tuple(data.dims)[:2])
-    return _unplaced(data, dims, name, UNDATED, reading, "")
+    data = data.squeeze("time") if "time" in data.dims else data
+    try:
+        dims, place = _georeference(data, name, reading)
+    except Unplaced:
+        place = {}
+        dims = next((axes for axes in _AXES if set(axes) <= set(data.dims)), tuple(data.dims)[:2])
+    if _is_ours(data):
+        place = {key: own.variable for key, own in data.coords.items()}
+    return _unplaced(data, dims, name, When(first.time), reading, "").assign_coords(place)
 
 
 class Unplaced(InputError):
@@ -85,10 +90,14 @@ def _tagged_time(data: Data) -> When | None:
     return next(filter(None, found), None)
 
 
+def _is_ours(data: Data) -> bool:
+    """Tell whether it came from one of our readers."""
+    return "mask" in data.coords and "flag_meanings" in data["mask"].attrs and "name" in data.attrs
+
+
 def _as_scene(data: Data, name: str, when: When, reading: Reading, product: str) -> Scene:
-    ours = "mask" in data.coords and "flag_meanings" in data["mask"].attrs and "name" in data.attrs
-    if ours and isinstance(data, xr.Dataset) and reading == Reading():
-        return data  # It came from one of our readers.
+    if _is_ours(data) and isinstance(data, xr.Dataset) and reading == Reading():
+        return data
     dims, place = _georeference(data, name, reading)
     return _unplaced(data, dims, name, when, reading, product).assign_coords(place)
 
@@ -165,11 +174,11 @@ def _bands(data: Data, dims: tuple[Any, ...], name: str) -> Iterator[Band]:
         names = _plane_names(array, extra[0]) if extra else [own]
         fills = (attrs[key] for key in ("_FillValue", "missing_value", "nodata") if key in attrs)
         nodata = next(fills, None)
-        planes = Planes(partial(_read_window, name, array.variable, dims))
+        planes = partial(_read_window, name, array.variable, dims)
         bands = [
             Band(
                 plane_name,
-                partial(planes, n),
+                Plane(planes, n),
                 unit=str(_nth(attrs.get("units", ""), n) or ""),
                 nodata=nodata,
                 scale=float(_nth(attrs.get("scales", attrs.get("scale_factor", 1)), n)),

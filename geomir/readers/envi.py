@@ -17,7 +17,7 @@ from geomir.readers.dates import raster_time
 from geomir.readers.placing import Placement, placed
 from geomir.readers.scene import Scene
 from geomir.readers.source import Source
-from geomir.readers.stored import Band, Planes, stored_scene
+from geomir.readers.stored import Band, Plane, stored_scene
 
 SUFFIXES = (".hdr",)
 
@@ -63,7 +63,7 @@ def _open_on_earth(path: Path, reading: Reading) -> Scene:
 def open_unplaced(path: Path, reading: Reading) -> tuple[Scene, Placement]:
     header = Header.read(path)
     raw = _Raw.of(header)
-    count, planes = raw.shape[0], Planes(raw)
+    count = raw.shape[0]
     names = header.words("band names")
     names = names if len(names) == count else [f"band_{n + 1}" for n in range(count)]
     divisor = header.numbers("reflectance scale factor", 1, 1)[0] or 1
@@ -73,7 +73,7 @@ def open_unplaced(path: Path, reading: Reading) -> tuple[Scene, Placement]:
     bands = [
         Band(
             names[n] or f"band_{n + 1}",
-            partial(planes, n),
+            Plane(raw, n),
             nodata=None if np.isnan(nodata) else nodata,
             scale=gains[n],
             offset=offsets[n],
@@ -194,8 +194,7 @@ class _Raw:
         # Mapped anew for each window, so that what has been read does not pile up in memory.
         stored = tuple(self.shape[axis] for axis in self.axes)
         cube = np.memmap(self.path, self.dtype, "r", self.offset, stored).view(np.ndarray)
-        window = cube.transpose(np.argsort(self.axes))[:, rows, cols]
-        return window if self.axes[-1] else np.ascontiguousarray(window)
+        return cube.transpose(np.argsort(self.axes))[:, rows, cols]
 
 
 def _data_file(header: Path) -> Path:

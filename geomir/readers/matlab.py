@@ -20,7 +20,7 @@ from geomir.readers import wavelengths
 from geomir.readers.dates import raster_time
 from geomir.readers.placing import Placement
 from geomir.readers.scene import Scene
-from geomir.readers.stored import Band, Planes, stored_scene
+from geomir.readers.stored import Band, Plane, stored_scene
 
 SUFFIXES = (".mat",)
 
@@ -61,8 +61,8 @@ def open_unplaced(path: Path, reading: Reading) -> tuple[Scene, Placement]:
     cube = found[largest[0]]
     rows, cols, count = cube.shape
     masks = [own for name, own in found.items() if is_validity(name) and own.shape == (rows, cols)]
-    planes = Planes(partial(_read, cube, masks[0] if masks else None))
-    bands = [Band(f"band_{n + 1}", partial(planes, n), dtype=cube.dtype.name) for n in range(count)]
+    planes = partial(_read, cube, masks[0] if masks else None)
+    bands = [Band(f"band_{n + 1}", Plane(planes, n), dtype=cube.dtype.name) for n in range(count)]
     centres = (
         wavelengths.nanometres(own)
         for name, own in found.items()

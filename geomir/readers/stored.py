@@ -1,9 +1,10 @@
 """From a grid's stored numbers to calibrated, masked, lazy bands."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 import pyproj
@@ -37,18 +38,13 @@ class Band:
     """Whether the file says not to use it."""
 
     def calibrated(self, rows: slice, cols: slice) -> np.ndarray:
-        stored = self.read(rows, cols)
-        with np.errstate(over="ignore"):
-            values = np.ma.getdata(stored).astype(np.float32)
-            if (self.scale, self.offset) != (1, 0):
-                values *= np.float32(self.scale)
-                values += np.float32(self.offset)
-        missing = self.is_missing(stored)
-        if stored.dtype.kind == "f":
-            missing = missing | (np.abs(values) > LARGEST)
-        if missing.any():
-            np.copyto(values, np.nan, where=missing)
-        return values
+        return _calibrated([self], self.read(rows, cols)[None])[0]
+
+    def may_be_missing(self, low: float, high: float) -> bool:
+        """Tell whether any stored number in a range could mean no data. NaN always could."""
+        fills = FILLS if self.nodata is None else (float(np.float32(np.clip(self.nodata, -3e38, 3e38))),)
+        least, most = self.valid or (-LARGEST, LARGEST)
+        return not least <= low <= high <= most or any(low <= fill <= high for fill in fills)
 
     def is_missing(self, stored: np.ndarray) -> np.ndarray:
         numbers, missing = np.ma.getdata(stored), np.asarray(np.ma.getmask(stored))
@@ -65,16 +61,53 @@ class Band:
         return missing
 
 
+def read_together(bands: Sequence[Band], rows: slice, cols: slice) -> np.ndarray:
+    """Give ``(band, row, column)``, calibrating the bands of one file in one go."""
+    parts = []
+    for (planes, *_), group in groupby(bands, lambda band: (_file_of(band), repr(band.nodata), band.valid)):
+        own = list(group)
+        if planes is None:
+            stored = np.ma.stack([band.read(rows, cols) for band in own])
+        else:
+            positions = [band.read.position for band in own if isinstance(band.read, Plane)]
+            stored = planes(rows, cols)
+            stored = stored if positions == list(range(len(stored))) else stored[positions]
+        parts.append(_calibrated(own, stored))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _file_of(band: Band) -> ReadWindow | None:
+    return band.read.planes if isinstance(band.read, Plane) else None
+
+
+def _calibrated(bands: Sequence[Band], stored: np.ndarray) -> np.ndarray:
+    """Calibrate the planes of bands that have the same nodata."""
+    scales, offsets = np.array([(band.scale, band.offset) for band in bands], np.float32).T
+    with np.errstate(over="ignore"):
+        values = np.ma.getdata(stored).astype(np.float32, order="C")
+        missing = np.ma.getmask(stored)
+        if values.size and bands[0].may_be_missing(float(values.min()), float(values.max())):
+            missing = bands[0].is_missing(stored) | (np.abs(values) > LARGEST)
+        if (scales != 1).any() or offsets.any():
+            values *= scales[:, None, None]
+            values += offsets[:, None, None]
+    if missing.any():
+        np.copyto(values, np.nan, where=missing)
+    return values
+
+
 @dataclass(frozen=True, eq=False)
-class Planes:
-    """Reads a file's bands together, as they are often stored, and hands them out one by one."""
+class Plane:
+    """Reads one of the bands that a file stores together, keeping the rest for the next call."""
 
-    read: Callable[[slice, slice], np.ndarray]
+    planes: ReadWindow
+    """Gives ``(band, row, column)``."""
+    position: int
 
-    def __call__(self, position: int, rows: slice, cols: slice) -> np.ndarray:
-        if getattr(_last, "key", None) != (self, rows, cols):
-            _last.planes, _last.key = self.read(rows, cols), (self, rows, cols)
-        return _last.planes[position]
+    def __call__(self, rows: slice, cols: slice) -> np.ndarray:
+        if getattr(_last, "planes", None) is not self.planes or _last.window != (rows, cols):
+            _last.values, _last.planes, _last.window = self.planes(rows, cols), self.planes, (rows, cols)
+        return _last.values[self.position]
 
 
 _last = threading.local()
@@ -119,8 +152,7 @@ def stored_scene(
     attrs = {"name": name, "whole_day": int(when.whole_day)}
     attrs["unused_quality"] = " ".join(layer for layer, own in rules.items() if own == ())
     scene = xr.Dataset(layers, coords, attrs)
-    scene.encoding |= {"block": block, "bands": [band.name for band in every]}
-    scene.encoding["scale"] = features[0].scale
+    scene.encoding |= {"block": block, "bands": {band.name: band for band in every}}
     return scene
 
 

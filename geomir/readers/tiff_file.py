@@ -20,7 +20,7 @@ from geomir.bags import Reading
 from geomir.errors import InputError
 from geomir.readers import wavelengths
 from geomir.readers.dates import When, parse_time, raster_time, without_time
-from geomir.readers.stored import Band, Planes
+from geomir.readers.stored import Band, Plane
 
 MAP_TAG = "geomir_version"
 
@@ -84,12 +84,12 @@ def parts_of(path: Path, reading: Reading) -> list[Part]:
         by_time[when or own].append(i)  # type: ignore[index]
 
     def bands(own: list[int]) -> Iterator[Band]:
-        planes = Planes(partial(_read, path.absolute(), own, masked))
+        planes = partial(_read, path.absolute(), own, masked)
         for position, i in enumerate(own):
             _, unit, nodata, scale, offset, dtype = described[i]
             name = without_time(names[i]).strip("_- ") if stack else names[i]
             name = name or f"band_{position + 1 if stack else i}"
-            read = partial(planes, position)
+            read = Plane(planes, position)
             yield Band(name, read, unit or "", nodata, scale, offset, dtype=dtype, bad=i in bad)
 
     return [

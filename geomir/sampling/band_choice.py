@@ -25,7 +25,7 @@ def bands_of(scene: Scene) -> list[Quantity]:
 
 def stored_bands(scene: Scene) -> list[str]:
     """List the names of all of a file's bands, with those that it calls bad."""
-    return list(scene.encoding.get("bands", scene.data_vars))
+    return list(scene.encoding["bands"])
 
 
 def trimmed(scene: Scene, typed: str | Sequence[str] | None) -> list[Quantity]:

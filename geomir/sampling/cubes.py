@@ -11,6 +11,7 @@ from geomir.bags import Quantity, Spectra, Tally, ragged
 from geomir.errors import InputError, MismatchError, UsageError, listing
 from geomir.readers.placing import Placement, placement_of
 from geomir.readers.scene import Scene, masks_of, shape_of
+from geomir.readers.stored import Band, read_together
 from geomir.sampling import band_choice
 from geomir.spectral import emissivity
 from geomir.spectral.scanning import Window, live_bands, sample
@@ -55,7 +56,7 @@ class SceneCube:
 
     @property
     def block(self) -> tuple[int, int]:
-        return self.scene.encoding.get("block", (1, self.shape[1]))
+        return self.scene.encoding["block"]
 
     @cached_property
     def placement(self) -> Placement | None:
@@ -70,13 +71,10 @@ class SceneCube:
         rows, cols = (
             slice(*own.indices(n)[:2]) for own, n in zip(window, self.shape, strict=False)
         )
-        planes = np.zeros((self.shape[2], rows.stop - rows.start, cols.stop - cols.start), "f4")
-        names = iter(self.names)
-        for plane, size in zip(planes, self.spectra.bins, strict=True):
-            for _ in range(size):
-                plane += self.scene.variables[next(names)][rows, cols].values
-            if size > 1:
-                plane /= size
+        planes = read_together(self._bands, rows, cols)
+        if len(planes) > self.shape[2]:
+            sizes = np.array(self.spectra.bins)
+            planes = np.stack([own.mean(axis=0) for own in np.split(planes, ragged.starts_of(sizes)[1:])])
         if masks_of(self.scene):
             planes[:, self.scene.variables["mask"][rows, cols].values > 0] = np.nan
         pixels = np.moveaxis(planes, 0, 2)
@@ -90,6 +88,10 @@ class SceneCube:
         return live_bands(
             np.where(pixels > 0, pixels, np.nan) if self.spectra.emissivity else pixels
         )
+
+    @cached_property
+    def _bands(self) -> list[Band]:
+        return [self.scene.encoding["bands"][name] for name in self.names]
 
     @cached_property
     def _sample(self) -> np.ndarray:
@@ -116,7 +118,7 @@ class SceneCube:
         )
         for factor, unit in _UNITS.items():
             if low <= kelvin(factor) <= high:
-                scale = factor * self.scene.encoding.get("scale", 1)
+                scale = factor * self._bands[0].scale
                 remedy = f"If it is in {unit}, --scale {scale:g} makes it {kelvin(factor):.0f} K."
         raise InputError(
             f"{self.label} implies a ground temperature of {kelvin(1):,.0f} K, so its radiance "

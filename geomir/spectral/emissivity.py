@@ -24,7 +24,8 @@ def normalise(
     """
     wavelength_um = wavelength_um.astype(np.result_type(radiance, np.float32))
     with np.errstate(all="ignore"):
-        coldness = np.log1p(greatest * _C1 / wavelength_um**5 / radiance)
+        coldness = greatest * _C1 / wavelength_um**5 / radiance
+        np.log1p(coldness, out=coldness)
         coldness *= wavelength_um / _C2
         kelvin = np.where(radiance.min(axis=-1) > 0, 1 / coldness.min(axis=-1), np.nan)
         # This is radiance / planck(), in the memory that is already in hand.

@@ -1,10 +1,10 @@
 """The places that stand out in an image of scores."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 REACH = 2
 """A peak is the highest pixel within this many rows and columns."""
@@ -61,8 +61,12 @@ def find_peaks(strips: Iterable[np.ndarray]) -> Peaks:
 
 def _is_peak(scores: np.ndarray) -> np.ndarray:
     """Of maxima that tie within reach of each other, only the first counts."""
-    side = 2 * REACH + 1
-    highest = (scores == ndimage.maximum_filter(scores, side, mode="nearest")) & (scores > -np.inf)
+    side, widened = 2 * REACH + 1, np.pad(scores, REACH, constant_values=-np.inf)
+    for axis, size in enumerate(scores.shape):
+        # A few shifted copies are several times as fast as SciPy's maximum filter.
+        shifted = (widened[(slice(None),) * axis + (slice(n, n + size),)] for n in range(side))
+        widened = reduce(np.maximum, shifted)
+    highest = (scores == widened) & (scores > -np.inf)
     row, col = np.nonzero(highest)
     padded = np.pad(highest, REACH)
     for down, across in list(np.ndindex(side, side))[: side * side // 2]:

@@ -9,7 +9,7 @@ import numpy as np
 from geomir.errors import InputError, UsageError
 from geomir.spectral.background import Background
 from geomir.spectral.devices import Device
-from geomir.spectral.scanning import Cube, Scanner, Strips, usable, windows
+from geomir.spectral.scanning import Cube, Scanner, Strips, score_window, usable, windows
 
 WIDEST = 201
 
@@ -56,7 +56,8 @@ def rx_strips(
     """Score each pixel against the whole scene, or against the ring around it."""
     if ring is None:
         root = scanner.device.put(background.exact_whitening, "f4")
-        return scanner.scores(cube, partial(_distances, background.mean, root, scanner.device))
+        score = partial(_distances, background.mean, root, scanner.device)
+        return scanner.strips(partial(score_window, cube, background, score), windows(cube))
     if min(cube.shape[:2]) < ring.outer:
         raise InputError(
             f"A scene of {cube.shape[0]} by {cube.shape[1]} pixels is smaller than the outer "

@@ -16,7 +16,9 @@ FILLS = -9999, -32768
 """Never measurements, whether or not a file declares them."""
 LARGEST = 1e30
 
-_WINDOW_VALUES = 1 << 22
+_WINDOW_VALUES = 1 << 21
+_VIEW_VALUES = 1 << 23
+"""A window of an array is no copy, and so can be larger."""
 _SAMPLED_ROWS = 5
 
 Window = tuple[slice, slice]
@@ -70,8 +72,9 @@ def windows(cube: Cube, shape: tuple[int, int] | None = None) -> list[Window]:
     height, width, bands = cube.shape
     if shape is None:
         tall, wide = getattr(cube, "block", (1, width))
+        values = _VIEW_VALUES if isinstance(cube, np.ndarray) else _WINDOW_VALUES
         # Even a small cube is cut in two, for a second core.
-        blocks = max(1, min(_WINDOW_VALUES // bands, -(-height // 2) * width) // (tall * wide))
+        blocks = max(1, min(values // bands, -(-height // 2) * width) // (tall * wide))
         across = -(-width // wide)
         shape = tall * max(1, blocks // across), wide * min(blocks, across)
     return [
@@ -98,10 +101,6 @@ class Scanner:
         for _, strip in groupby(results, lambda result: result[0][0]):
             yield np.concatenate([values for _, values in strip], axis=1)
 
-    def scores(self, cube: Cube, score: Callable[[np.ndarray], np.ndarray]) -> Strips:
-        """Score the usable pixels, which `score` gets as ``(pixel, band)``. The rest are NaN."""
-        return self.strips(partial(score_window, cube, score), windows(cube))
-
     def gather(self, cube: Cube, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """Read scattered pixels, opening each window once."""
         cover = windows(cube)
@@ -117,24 +116,29 @@ class Scanner:
 
 
 def score_window(
-    cube: Cube, score: Callable[[np.ndarray], np.ndarray], rows: slice, cols: slice
+    cube: Cube,
+    background: Background,
+    score: Callable[[np.ndarray], np.ndarray],
+    rows: slice,
+    cols: slice,
 ) -> np.ndarray:
-    pixels, whole = _read(cube, rows, cols)
-    values = score(pixels)
+    """Score the usable pixels, which `score` gets as ``(pixel, band)``. The rest are NaN."""
+    block = cube[rows, cols]
+    without_fill = background.pixels == cube.shape[0] * cube.shape[1]
+    whole = np.ones(block.shape[:2], bool) if without_fill else usable(block)
+    values = score(_pixels(block, whole))
     scores = np.full((*whole.shape, *values.shape[1:]), np.nan, np.float32)
     scores[whole] = values
     return scores
 
 
-def _read(cube: Cube, rows: slice, cols: slice) -> tuple[np.ndarray, np.ndarray]:
-    """Give a window's usable pixels, and where they are."""
-    block = cube[rows, cols]
-    whole = usable(block)
-    return block.reshape(-1, block.shape[2]) if whole.all() else block[whole], whole
+def _pixels(block: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return block.reshape(-1, block.shape[2]) if whole.all() else block[whole]
 
 
 def _measure(cube: Cube, device: Device, rows: slice, cols: slice) -> Background:
-    return Background.of(_read(cube, rows, cols)[0], device)
+    block = cube[rows, cols]
+    return Background.of(_pixels(block, usable(block)), device)
 
 
 def _pick(cube: Cube, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from geomir.readers.stored import Band, read_together
 from geomir.sampling.chips import squares
 from geomir.sampling.cubes import SceneCube
 from geomir.spectral import Background, Scanner
@@ -16,6 +17,8 @@ from geomir.spectral.scanning import Strips, score_window, windows
 
 if TYPE_CHECKING:
     from geomir.models.base import BagModel
+
+_PIXELS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -45,15 +48,15 @@ class Scan:
     def imagery(self) -> tuple[str, Strips]:
         """Give the name and the values of the middle band, as it was measured."""
         name = self.cube.names[len(self.cube.names) // 2]
-        band = self.cube.scene.variables[name]
-        return name, self.scanner.strips(lambda *window: band[window].values, windows(self.cube))
+        read = partial(_one_band, self.cube.scene.encoding["bands"][name])
+        return name, self.scanner.strips(read, windows(self.cube))
 
     def _window(
         self, score: Callable[[np.ndarray], np.ndarray], layers: int, rows: slice, cols: slice
     ) -> np.ndarray:
         wanted = self._wanted(rows)[:, cols, None]
         scores = (
-            score_window(self.cube, score, rows, cols) if wanted.any() else np.zeros(layers, "f4")
+            score_window(self.cube, self.background, score, rows, cols) if wanted.any() else np.zeros(layers, "f4")
         )
         return np.where(wanted, scores, np.nan)
 
@@ -66,8 +69,16 @@ class Scan:
         return wanted
 
 
+def _one_band(band: Band, rows: slice, cols: slice) -> np.ndarray:
+    return read_together([band], rows, cols)[0]
+
+
 def _whitened_scores(
     models: "Sequence[BagModel]", background: Background, pixels: np.ndarray
 ) -> np.ndarray:
-    white = background.whiten(pixels)
-    return np.column_stack([model.score_pixels(white) for model in models])
+    scores = np.empty((len(pixels), len(models)), np.float32)
+    for start in range(0, len(pixels), _PIXELS_AT_ONCE):
+        white = background.whiten(pixels[start : start + _PIXELS_AT_ONCE])
+        for column, model in enumerate(models):
+            scores[start : start + _PIXELS_AT_ONCE, column] = model.score_pixels(white)
+    return scores

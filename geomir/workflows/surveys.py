@@ -125,7 +125,7 @@ def greatest_emissivity(emissivity: bool, greatest: float | None) -> float | Non
 def scanning(device: str | None) -> Iterator[Scanner]:
     """Give each core windows of its own, which beats sharing out each small matrix product."""
     with _libraries().limit(limits=1, user_api="blas"):
-        yield Scanner(Device.named(device), partial(in_parallel, per_worker=8))
+        yield Scanner(Device.named(device), partial(in_parallel, per_worker=16))
 
 
 @cache
