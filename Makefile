@@ -19,6 +19,7 @@ lint: .venv/.installed-dev
 benchmark: .venv/.installed-dev
 	$(BIN)/python benchmarks/sites.py
 	$(BIN)/python benchmarks/zones.py
+	$(BIN)/python benchmarks/rx.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -19,6 +19,12 @@ modis_land:
     description: Tiles of one MODIS land product, such as MOD09Q1 or MOD13Q1
     credit: NASA LP DAAC
 
+flight_lines:
+  driver: envi
+  uri: data/flights/**/*.hdr
+  metadata:
+    description: Hyperspectral scenes, each an ENVI header beside its data file
+
 scenes:
   driver: geotiff
   uri: data/scenes/**/*.tif

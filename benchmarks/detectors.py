@@ -32,7 +32,8 @@ def command(*words: object) -> None:
         try:
             run([*map(str, words), "--overwrite", "--quiet"])
         except SystemExit as stop:
-            assert not stop.code, words
+            if stop.code:
+                raise
 
 
 def load(data: Path, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -26,7 +26,7 @@ PEAK = (
 
 
 def scene(side: int, bands: int) -> np.ndarray:
-    """Mix smooth spectra and add noise, which makes a covariance as ill-conditioned as a real one."""
+    """Mix smooth spectra and add noise, for a covariance as ill-conditioned as a real one."""
     rng = np.random.default_rng(0)
     spectra = rng.normal(size=(12, bands)).cumsum(axis=1) * 0.5 ** np.arange(12)[:, None]
     cube = rng.standard_normal((side, side, 12), np.float32) @ spectra.astype(np.float32)

@@ -14,6 +14,8 @@ from geomir.cli import run
 from geomir.simulate.aerosol import Study
 from geomir.simulate.crops import Study as CropStudy
 from geomir.simulate.farmland import Farmland
+from geomir.simulate.minefield import Minefield
+from geomir.simulate.surveys import Study as MineStudy
 from geomir.simulate.world import World
 
 settings.register_profile(
@@ -47,6 +49,28 @@ def aerosol():
 def crops():
     """Give the folder of real counties, yields and composites."""
     return real_files("yield")
+
+
+@pytest.fixture(scope="session")
+def hsi():
+    """Give the folder of real hyperspectral scenes and spectra."""
+    return real_files("hsi")
+
+
+@pytest.fixture(scope="session")
+def mil():
+    """Give the folder of the classic multiple-instance sets."""
+    return real_files("mil")
+
+
+@pytest.fixture(scope="session")
+def survey(tmp_path_factory):
+    """Give a small simulated mine survey, with its chips and a model. Do not change it."""
+    folder = tmp_path_factory.mktemp("survey")
+    MineStudy(Minefield((120, 140), mines=8, seed=7), scenes=3).write(folder)
+    truth, out = folder / "mines.geojson", folder / "mines.zarr"
+    bags = geomir.bag_chips(truth, folder / "scenes", emissivity=True, out=out)
+    return SimpleNamespace(folder=folder, bags=bags, model=geomir.train(bags))
 
 
 @pytest.fixture(scope="session")

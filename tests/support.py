@@ -4,6 +4,7 @@ import geopandas
 import numpy as np
 import pandas as pd
 import rasterio
+import spectral
 
 from geomir.models import Mean
 
@@ -65,3 +66,34 @@ def assert_same_bags(first, second):
 def contents(folder):
     """Give every file under a folder with its bytes, and every folder."""
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def write_envi(path, cube, interleave="bil", order="<", suffix=".img", **entries):
+    """Write ``(row, column, band)`` through Spectral Python. Underscores in keys are spaces."""
+    metadata = {key.replace("_", " "): value for key, value in entries.items()}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    spectral.envi.save_image(
+        f"{path}.hdr",
+        cube,
+        interleave=interleave,
+        byteorder=int(order == ">"),
+        ext=suffix,
+        metadata=metadata,
+        force=True,
+    )
+    return path.with_name(f"{path.name}.hdr")
+
+
+def utm(step=1, rotation=0, east=500_000):
+    return f"{{UTM, 1, 1, {east}, 4000000, {step}, {step}, 11, North, WGS-84, rotation={rotation}}}"
+
+
+def noise_with_targets(*targets, shape=(40, 50, 8), strength=8, seed=0):
+    cube = np.random.default_rng(seed).normal(100, 1, shape).astype("f4")
+    for row, col in targets:
+        cube[row, col, 1] += strength
+    return cube
+
+
+def cube_of(scene):
+    return np.stack([band.values for band in scene.data_vars.values()], axis=-1)

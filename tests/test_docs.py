@@ -17,18 +17,24 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page):
-    return re.findall(r"^```(sh|python|yaml)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    return re.findall(r"^```(sh|python|yaml|csv)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
-def test_a_page_runs_from_top_to_bottom(page, cli, study, farm, tmp_path):
+def test_a_page_runs_from_top_to_bottom(page, cli, study, farm, survey, tmp_path):
     made_earlier = ["aod.*"] if page.name == "README.md" else []
     skip = shutil.ignore_patterns("corn.*", "unseen", *made_earlier)
     for folder in (study.folder, farm.folder):
         shutil.copytree(folder, tmp_path, ignore=skip, dirs_exist_ok=True)
     shutil.copytree(farm.folder / "unseen", tmp_path / "this_year")
+    shutil.copytree(survey.folder / "scenes", tmp_path / "scenes")
+    shutil.copytree(survey.folder / "unseen", tmp_path / "new_scenes")
+    shutil.copy(survey.folder / "mines.geojson", tmp_path)
+    shutil.copy(survey.folder / "unseen_mines.geojson", tmp_path / "dug_up.geojson")
     for language, code in blocks(page):
-        if language == "yaml":
+        if language == "csv":
+            (tmp_path / "instances.csv").write_text(code)
+        elif language == "yaml":
             (tmp_path / "data_catalog.yaml").write_text(code)
         elif language == "python":
             exec(code, {})
@@ -46,15 +52,22 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_and_setting_is_documented(name):
-    page = (ROOT / "docs/models.md").read_text("utf-8")
+    page = "".join((ROOT / f"docs/{own}.md").read_text("utf-8") for own in ("models", "detectors"))
     words = [name, *(field.name for field in fields(model_class(name)))]
     assert [word for word in words if not re.search(f"`(--)?{word}`", page)] == []
 
 
-@pytest.mark.parametrize(("name", "picture"), [("aerosol", "map.png"), ("yields", "yield.png")])
-def test_an_example_makes_its_map(tmp_path, monkeypatch, capsys, name, picture):
+@pytest.mark.parametrize(
+    ("name", "said", "picture"),
+    [
+        ("aerosol", "is cut: attention", "map.png"),
+        ("yields", "is cut: attention", "yield.png"),
+        ("mines", "auto finds", "detections/line4.png"),
+    ],
+)
+def test_an_example_makes_its_picture(tmp_path, monkeypatch, capsys, name, said, picture):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", [name])
     runpy.run_path(str(ROOT / f"examples/{name}.py"))
-    assert "is cut: attention" in capsys.readouterr().out
+    assert said in capsys.readouterr().out
     assert (tmp_path / "example" / picture).exists()

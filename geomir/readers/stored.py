@@ -42,7 +42,11 @@ class Band:
 
     def may_be_missing(self, low: float, high: float) -> bool:
         """Tell whether any stored number in a range could mean no data. NaN always could."""
-        fills = FILLS if self.nodata is None else (float(np.float32(np.clip(self.nodata, -3e38, 3e38))),)
+        fills = (
+            FILLS
+            if self.nodata is None
+            else (float(np.float32(np.clip(self.nodata, -3e38, 3e38))),)
+        )
         least, most = self.valid or (-LARGEST, LARGEST)
         return not least <= low <= high <= most or any(low <= fill <= high for fill in fills)
 
@@ -64,7 +68,9 @@ class Band:
 def read_together(bands: Sequence[Band], rows: slice, cols: slice) -> np.ndarray:
     """Give ``(band, row, column)``, calibrating the bands of one file in one go."""
     parts = []
-    for (planes, *_), group in groupby(bands, lambda band: (_file_of(band), repr(band.nodata), band.valid)):
+    for (planes, *_), group in groupby(
+        bands, lambda band: (_file_of(band), repr(band.nodata), band.valid)
+    ):
         own = list(group)
         if planes is None:
             stored = np.ma.stack([band.read(rows, cols) for band in own])
@@ -106,7 +112,11 @@ class Plane:
 
     def __call__(self, rows: slice, cols: slice) -> np.ndarray:
         if getattr(_last, "planes", None) is not self.planes or _last.window != (rows, cols):
-            _last.values, _last.planes, _last.window = self.planes(rows, cols), self.planes, (rows, cols)
+            _last.values, _last.planes, _last.window = (
+                self.planes(rows, cols),
+                self.planes,
+                (rows, cols),
+            )
         return _last.values[self.position]
 
 

@@ -71,7 +71,7 @@ class Chipper:
         )
         kept, table = whole & enough[owner], table[enough].reset_index(drop=True)
         ids = [f"{name}/{row}/{col}" for row, col in zip(table["row"], table["col"], strict=True)]
-        time = cube.scene["time"].values.astype("datetime64[ms]")
+        time = np.full(len(ids), cube.scene["time"].values, "datetime64[ms]")
         about = pd.DataFrame({"bag_id": pd.array(ids, "str"), "place": name, "time": time})
         table = about.join(table).assign(scene=name)
         table["bag_lon"], table["bag_lat"] = lon_lat(

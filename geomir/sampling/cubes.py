@@ -74,7 +74,9 @@ class SceneCube:
         planes = read_together(self._bands, rows, cols)
         if len(planes) > self.shape[2]:
             sizes = np.array(self.spectra.bins)
-            planes = np.stack([own.mean(axis=0) for own in np.split(planes, ragged.starts_of(sizes)[1:])])
+            planes = np.stack(
+                [own.mean(axis=0) for own in np.split(planes, ragged.starts_of(sizes)[1:])]
+            )
         if masks_of(self.scene):
             planes[:, self.scene.variables["mask"][rows, cols].values > 0] = np.nan
         pixels = np.moveaxis(planes, 0, 2)

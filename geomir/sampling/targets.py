@@ -177,7 +177,7 @@ def _extent(shape: tuple[int, ...], placement: Placement | None) -> str:
     if not placement:
         return f"{counted(shape[0], 'row')} and {counted(shape[1], 'column')}"
     corners = placement.lon_lat(
-        *(np.array([[0, 0, 1, 1], [0, 1, 0, 1]]) * np.array(shape)[:, None])
+        *(np.array([[0, 0, 1, 1], [0, 1, 0, 1]]) * np.array(shape)[:, None] - 0.5)
     )
     return sphere.area_text(corners["lon"], corners["lat"], 5)
 

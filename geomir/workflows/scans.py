@@ -56,7 +56,9 @@ class Scan:
     ) -> np.ndarray:
         wanted = self._wanted(rows)[:, cols, None]
         scores = (
-            score_window(self.cube, self.background, score, rows, cols) if wanted.any() else np.zeros(layers, "f4")
+            score_window(self.cube, self.background, score, rows, cols)
+            if wanted.any()
+            else np.zeros(layers, "f4")
         )
         return np.where(wanted, scores, np.nan)
 

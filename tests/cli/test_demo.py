@@ -31,6 +31,15 @@ def test_the_yield_demo_finds_the_corn(cli, tmp_path):
     assert int(salience) > 2 * int(pixels)
 
 
+def test_the_mine_demo_finds_what_rx_cannot(cli, tmp_path):
+    done = cli("demo", "mines")
+    assert done.code == 0
+    found = pd.read_csv(tmp_path / "demo/evaluation/metrics.csv", index_col="model")["found_at_10"]
+    assert found["auto"] >= 42 > 14 > found["rx"]
+    assert int(re.search(r"Of 14 targets, .* (\d+) at 10,", done.out)[1]) >= 9
+    assert (tmp_path / "demo/truth.png").exists()
+
+
 def test_a_demo_replaces_an_earlier_one_and_nothing_else(tmp_path):
     def write(name):
         with demo_folder(tmp_path, overwrite=True) as scratch:

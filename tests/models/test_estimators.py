@@ -25,11 +25,13 @@ for array in ARRAYS:
 BAGS = Bags.from_arrays(ARRAYS, LABELS, np.arange(60) % 10)
 
 
-@pytest.fixture(scope="module", params=MODELS)
+@pytest.fixture(
+    scope="module", params=[name for name in MODELS if "regression" in model_class(name).tasks]
+)
 def model(request):
     estimator = model_class(request.param)()
     quick = {"epochs": 4, "width": 16, "moments": 2}
-    return estimator.set_params(**quick if estimator.get_params() else {}).fit(BAGS)
+    return estimator.set_params(**quick if "epochs" in estimator.get_params() else {}).fit(BAGS)
 
 
 def test_shuffling_a_bags_pixels_changes_nothing(model):
