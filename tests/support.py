@@ -15,6 +15,9 @@ UCSB = -119.845360, 34.415428
 class BagMean(Mean):
     """Shows what was in each bag."""
 
+    def __init__(self, task="regression"):
+        super().__init__(task=task)
+
     def _predict(self, bags):
         return np.array([np.nan_to_num(bag[:, 0]).mean() for bag in bags])
 

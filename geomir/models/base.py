@@ -154,7 +154,7 @@ class BagModel(BaseEstimator):
             )
         if task == CLASSIFICATION and not np.ptp(labels):
             raise InputError(
-                f"All {counted(len(labels), 'training bag')} are of a single class, {labels[0]:g}, "
+                f"The {counted(len(labels), 'training bag')} hold a single class, {labels[0]:g}, "
                 f"and it takes both. Add bags labelled {1 - labels[0]:g}, at more than one place."
             )
         return model.set_params(task=task)

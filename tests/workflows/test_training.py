@@ -54,7 +54,7 @@ def test_bags_made_another_way_are_refused(study, options, cause):
 
 def test_bags_read_with_another_scale_are_refused(tmp_path):
     path, site = write_tif(tmp_path / "a.tif", np.ones((9, 9))), sites_at((10, 50))
-    model = geomir.train(geomir.bag_sites(site, path, scale=0.001), "mean")
+    model = geomir.train(geomir.bag_sites(site.assign(label=2), path, scale=0.001), "mean")
     with pytest.raises(MismatchError, match=r"--scale 0\.001"):
         geomir.predict(model, geomir.bag_sites(site, path))
 
