@@ -23,6 +23,7 @@ def test_the_shipped_catalog_is_sound():
         "modis_l1b",
         "modis_land",
         "geotiff",
+        "envi",
     }
 
 
