@@ -13,10 +13,10 @@ _SECONDS = {"s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0, "hour": 3600.0, "d":
 _SECONDS |= {"minutes": 60.0, "hours": 3600.0, "day": 86400.0, "days": 86400.0}
 
 
-def metres(distance: str | float, option: str) -> float:
+def metres(distance: str | float, option: str, *, zero: bool = False) -> float:
     """Read ``20km``, ``500 m`` or a bare number of metres."""
     value = _quantity(distance, _METRES)
-    if not value:
+    if value is None or not (value or zero):
         raise UsageError(f"{option} {distance} is not a distance. Write it like 20km or 500m.")
     return value
 

@@ -110,6 +110,20 @@ class Bags:
         return bool(np.isin(self.labels, (0, 1)).all())
 
     @property
+    def has_positions(self) -> bool:
+        return "bag_lon" in self.table and bool(self.table["bag_lon"].notna().all())
+
+    @property
+    def is_aerosol(self) -> bool:
+        label = self.recipe.label if self.recipe else None
+        return label is not None and label.name.lower().startswith(("aod", "aot"))
+
+    @property
+    def years(self) -> np.ndarray:
+        """Give each bag's year, or 0 if it has no time."""
+        return self.table["time"].dt.year.fillna(0).to_numpy(int)
+
+    @property
     def kind(self) -> str:
         """Say what the bags are of: sites, zones, chips, a table, or plain arrays."""
         return self.recipe.kind if self.recipe else "arrays"

@@ -1,5 +1,7 @@
 """Arithmetic on runs of rows in one flat array."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 
@@ -40,3 +42,31 @@ def argmax(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     starts = starts_of(counts)
     highest = np.flatnonzero(values == np.repeat(np.maximum.reduceat(values, starts), counts))
     return highest[np.searchsorted(highest, starts)]
+
+
+def alike(counts: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each length of run, give those runs, and their rows as ``(run, row)``."""
+    starts, order = starts_of(counts), np.argsort(counts, kind="stable")
+    for own in np.split(order, runs(counts[order])[0][1:]) if len(counts) else ():
+        yield own, starts[own, None] + np.arange(counts[own[0]])
+
+
+def quantiles(values: np.ndarray, counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Give ``(run, quantile, ...)``, interpolating as NumPy does. There must be no NaN."""
+    found = np.empty((len(counts), len(shares), *values.shape[1:]))
+    for own, rows in alike(counts):
+        ordered, at = np.sort(np.moveaxis(values[rows], 1, -1)), shares * (rows.shape[1] - 1)
+        below, above = ordered[..., np.floor(at).astype(int)], ordered[..., np.ceil(at).astype(int)]
+        found[own] = np.moveaxis(below + (above - below) * (at % 1), -1, 1)
+    return found
+
+
+def medians(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return quantiles(values, counts, np.array([0.5]))[:, 0]
+
+
+def softmax(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Turn each run's logarithms into weights that add up to 1."""
+    starts = starts_of(counts)
+    weights = np.exp(values - np.repeat(np.maximum.reduceat(values, starts), counts))
+    return weights / np.repeat(np.add.reduceat(weights, starts), counts)

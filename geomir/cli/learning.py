@@ -22,13 +22,32 @@ def evaluate(
         list[str] | None, option("NAME", f"Any of {_NAMES}, or all. May be repeated.")
     ] = None,
     settings: shared.Settings = None,
-    cv: Annotated[str, option("place|year|random", "What each fold holds out.")] = "place",
+    cv: Annotated[
+        str | None, option("place|year|blocks|random", "What a fold holds out. By default, places.")
+    ] = None,
     folds: Annotated[int, option("N", "How many folds, at most.")] = 5,
-    repeats: Annotated[int, option("N", "How many times to deal the folds anew.")] = 1,
+    repeats: Annotated[int | None, option("N", "How many times to deal the folds anew.")] = None,
+    block: Annotated[str | None, option("DISTANCE", "The side of a block.")] = None,
+    buffer: Annotated[
+        str | None, option("DISTANCE", "Train on no place this near a test block's places.")
+    ] = None,
+    protocol: Annotated[
+        str | None, option("paper", "10 times 5 random folds, half of each to stop early by.")
+    ] = None,
+    compare: Annotated[
+        list[str] | None, option("RASTER", "An existing product, to set beside the models.")
+    ] = None,
+    nodata: shared.Nodata = None,
+    scale: shared.Scale = None,
+    offset: shared.Offset = None,
     truth: Annotated[
         list[str] | None, option("PATH", "Chips: better truth to score the scenes against.")
     ] = None,
     halo: shared.Halo = None,
+    where: shared.Where = None,
+    x: shared.X = None,
+    y: shared.Y = None,
+    labels_crs: shared.LabelsCrs = None,
     scenes: Annotated[
         list[str] | None, option("PATH", "Chips: where the scenes are, if they have moved.")
     ] = None,
@@ -51,9 +70,7 @@ def evaluate(
 
 def train(
     bags: shared.BagStore,
-    model: Annotated[
-        str | None, option("NAME", f"One of {_NAMES}. By default auto for classes, or attention.")
-    ] = None,
+    model: Annotated[str, option("NAME", f"One of {_NAMES}.")] = models.DEFAULT,
     settings: shared.Settings = None,
     seed: shared.Seed = 0,
     device: shared.Device = "auto",
@@ -79,7 +96,11 @@ def train(
     made = f"{fitted.name}, from {bags_seen} at {places}"
     following = {"chips": ["detect", "SCENE", "--model", out], "table": ["predict", out, "BAGS"]}
     kind = fitted.recipe_.kind if fitted.recipe_ else "table"
-    summary(f"{out}: {made}", fitted.notes(), *following.get(kind, ["map", out, "RASTER"]))
+    summary(
+        f"{out}: {made}",
+        [*fitted.notes(), *fitted.why_no_interval()],
+        *following.get(kind, ["map", out, "RASTER"]),
+    )
 
 
 def predict(
@@ -98,4 +119,5 @@ def predict(
     """
     table = geomir.predict(model, bags, device=device, out=out, overwrite=overwrite)
     low, high = table["prediction"].agg(["min", "max"])
-    summary(f"{out}: {counted(len(table), 'prediction')}, from {low:.3g} to {high:.3g}", [])
+    spread = f"from {low:.3g} to {high:.3g}; {table['unfamiliar'].sum():,} unfamiliar"
+    summary(f"{out}: {counted(len(table), 'prediction')}, {spread}", [])

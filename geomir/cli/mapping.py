@@ -17,7 +17,7 @@ def map_(
     model: shared.ModelFile,
     rasters: shared.RasterFiles = None,
     resolution: Annotated[
-        str | None, option("DISTANCE", "The size of a cell. By default, a part of a bag's width.")
+        str | None, option("DISTANCE|pixel", "A cell's size. By default, part of a bag's width.")
     ] = None,
     crs: Annotated[
         str | None,
@@ -56,4 +56,4 @@ def map_(
     others = "a PNG and GeoJSON" if zones else "a PNG"
     beside = "it" if len(about["files"]) == 1 else "each"
     made = f"{listing(about['files'], 2)}, with {others} beside {beside}: {about['summary']}"
-    summary(made, about["left_out"])
+    summary(made, [*about["left_out"], *about["notes"]])

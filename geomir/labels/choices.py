@@ -4,13 +4,16 @@ import re
 import shlex
 
 import numpy as np
+import pandas as pd
 
 from geomir.bags import Quantity
 from geomir.errors import InputError, listing
-from geomir.labels.numbers import try_numbers
+from geomir.labels.numbers import numbers, try_numbers
 from geomir.labels.tables import Table, find_column, simplified
 
 _NEVER_A_LABEL = re.compile(r"^$|^unnamed|\b(id|fid|objectid|code|index|elev\w*|alt(itude)?)\b")
+
+YES, NO = ("yes", "y", "true", "positive"), ("no", "n", "false", "negative")
 
 
 def quantity_of(column: str) -> Quantity:
@@ -22,6 +25,15 @@ def quantity_of(column: str) -> Quantity:
 def quoted(text: str) -> str:
     """Quote an option's value for a message, so that it is still text when pasted into a shell."""
     return shlex.quote(text) if re.search(r'["$`\\!]', text) else f'"{text}"'
+
+
+def label_values(table: Table, column: str) -> pd.Series:
+    """Read labels as numbers. Yes and no, true and false, and 1 and -1 become 1 and 0."""
+    words = table.texts(column).str.casefold()
+    if words.isin([*YES, *NO, ""]).all():
+        return words.isin(YES).astype(float).where(words != "")
+    values = pd.Series(numbers(table, column), table.frame.index)
+    return values.clip(lower=0) if set(values.dropna()) == {-1, 1} else values
 
 
 def label_column(table: Table, typed: str | None, used: set[str | None]) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,12 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy.io
+from scipy.io.matlab import MatReadError
 
 from geomir.bags import Quantity, Tally
 from geomir.errors import InputError, listing
 from geomir.files import PathLike, as_list, find_files
 from geomir.labels import table_files
-from geomir.labels.choices import quantity_of
+from geomir.labels.choices import label_values, quantity_of
 from geomir.labels.keyed import KEYS, matchable
 from geomir.labels.numbers import numbers, try_numbers
 from geomir.labels.points import LAT, LON
@@ -22,8 +25,7 @@ from geomir.labels.tables import Table, find_column, simplified
 
 _KEYS = ("bagid", "bag", "bagname", *KEYS)
 _LABELS = ("label", "baglabel", "class", "target")
-_NO_FEATURE = re.compile(r"^$|^unnamed|^(instance|pixel|row|col)$|(^| )(id|fid|index|label)$")
-_YES, _NO = ("yes", "true", "positive"), ("no", "false", "negative")
+_NO_FEATURE = re.compile(r"^$|^unnamed|^((instance|pixel|row|col) ?)?(index)?$|(^| )f?id$")
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,11 @@ def read_instances(
         rows = keys.get_indexer(matchable(theirs))
         left_out.add_named("label", "with no instance", theirs[rows < 0].unique())
         facts, rows = facts.rows(rows >= 0), rows[rows >= 0]
-    label = _label_column(facts, layout.label, needed=labels is not None)
+    label = _label_column(
+        facts, layout.label, None if labels is None else _key(facts, their_key or key)
+    )
     if label:
-        bags["label"] = _one_a_bag(facts, label, _label_values(facts, label), rows)
+        bags["label"] = _one_a_bag(facts, label, label_values(facts, label), rows)
     place = None
     if layout.place:
         known = map(simplified, facts.frame.columns)
@@ -84,6 +88,13 @@ def read_instances(
         places = _one_a_bag(holder, place, holder.texts(place).replace("", None), which)
         bags["place"] = places.reindex(bags.index).fillna(ids)
     filters = {table.column(typed, "--where") for typed in layout.where}
+    if not layout.features:
+        # A copy of the label, or the instances' own labels, would give the answer away.
+        answers = [
+            own for own in table.frame.columns if own not in (key, label) and _is_label(own, label)
+        ]
+        left_out.add_named("column", "named like a label", answers)
+        filters |= set(answers)
     columns = _feature_columns(table, layout.features, {key, label, place, *filters}, left_out)
     features = np.column_stack([numbers(table, column).astype("f4") for column in columns])
     quantities = tuple(Quantity(name=column) for column in columns)
@@ -100,7 +111,11 @@ def _open(given: PathLike | pd.DataFrame, key: str, name: str) -> Table:
         raise InputError(f"{listing(as_list(given))} is {len(others) + 1} files. Name one table.")
     if path.suffix.lower() == ".npz":
         return _of_arrays(path)
+    if path.suffix.lower() == ".mat":
+        return _of_matrix(_matlab_matrix(path), path)
     usual = [simplified(key).replace(" ", "")] if key else _KEYS
+    if (matrix := table_files.read_matrix(path)) is not None:
+        return _of_matrix(matrix, path)
     return table_files.read_table(
         path, lambda cells: cells if len(cells) > 1 and find_column(cells, usual) else None
     )
@@ -123,6 +138,31 @@ def _of_arrays(path: Path) -> Table:
         ) from None
 
 
+def _matlab_matrix(path: Path) -> np.ndarray:
+    try:
+        found = [own for own in scipy.io.loadmat(path).values() if np.ndim(own) == 2]
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        IndexError,
+        NotImplementedError,
+        zlib.error,
+        MatReadError,
+    ):
+        raise InputError(f"{path} is damaged, or of MATLAB 7.3. Save it again with -v7.") from None
+    if len(found := [own for own in found if own.dtype.kind in "fiu" and own.shape[1] > 2]) != 1:
+        raise InputError(f"{path} does not hold one matrix of bag id, features and label.")
+    return found[0]
+
+
+def _of_matrix(matrix: np.ndarray, path: Path) -> Table:
+    """Name the columns of the layout that regression benchmarks come in."""
+    names = ["bag", *(f"x{n}" for n in range(matrix.shape[1] - 2)), "label"]
+    frame = pd.DataFrame(matrix.astype(float), columns=names)
+    return table_files.from_frame(frame.assign(bag=frame["bag"].map("{:.15g}".format)), str(path))
+
+
 def _key(table: Table, typed: str) -> str:
     if typed:
         return table.column(typed, "--key")
@@ -134,26 +174,22 @@ def _key(table: Table, typed: str) -> str:
     )
 
 
-def _label_column(table: Table, typed: str | None, needed: bool) -> str | None:
+def _label_column(table: Table, typed: str | None, key: str | None) -> str | None:
     if typed:
         return None if typed.lower() == "none" else table.column(typed, "--label")
     if found := find_column(table.frame.columns, _LABELS):
         return found
-    if needed and len(table.frame.columns) == 2:
-        return str(table.frame.columns[1])
+    if key and len(others := table.frame.columns.drop(key)) == 1:
+        return str(others[0])
     raise InputError(
         f"{table.name} has no column named label; it has {listing(table.frame.columns)}. "
         "Name it with --label, or pass --label none."
     )
 
 
-def _label_values(table: Table, column: str) -> pd.Series:
-    words = table.texts(column).str.casefold()
-    if words.isin([*_YES, *_NO, ""]).all():
-        return words.isin(_YES).astype(float).where(words != "")
-    values = pd.Series(numbers(table, column), table.frame.index)
-    # Much of the literature writes the classes as -1 and 1.
-    return values.clip(lower=0) if set(values.dropna()) == {-1, 1} else values
+def _is_label(column: str, label: str | None) -> bool:
+    name = simplified(column)
+    return name == simplified(label or "label") or name.rpartition(" ")[2] in _LABELS
 
 
 def _one_a_bag(table: Table, column: str, values: pd.Series, bags: np.ndarray) -> pd.Series:

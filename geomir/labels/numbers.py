@@ -9,7 +9,7 @@ MISSING = ("", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nd", "-", "--
 FILL_VALUES = (-999, -999.9, -999.99, -9999, -9999.9, -99999)
 
 _OTHER = {".": ",", ",": "."}
-_PLAIN = r"-?(\d+(\.(\d{0,2}|\d{4,}))?|0?\.\d+)([eE][+-]?\d+)?"
+_PLAIN = r"-?([0-9]+(\.([0-9]{0,2}|[0-9]{4,}))?|0?\.[0-9]+)([eE][+-]?[0-9]+)?"
 """A number that means the same everywhere, which 1.234 does not."""
 
 
@@ -75,7 +75,12 @@ def _without_fill(values: np.ndarray) -> np.ndarray:
 
 
 def _tidy(cells: pd.Series) -> pd.Series:
-    cells = cells.str.replace("\N{MINUS SIGN}", "-").str.strip("'\N{DEGREE SIGN} ").str.lstrip("+")
+    cells = (
+        cells.str.normalize("NFKC")
+        .str.replace("\N{MINUS SIGN}", "-")
+        .str.strip("'\N{DEGREE SIGN} ")
+        .str.lstrip("+")
+    )
     return cells.str.replace("(\\d)[ '\u00a0\u202f\u2019](\\d{3})", r"\1\2", regex=True)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import charset_normalizer
 import fsspec
+import numpy as np
 import pandas as pd
 
 from geomir.errors import InputError, listing
@@ -45,6 +46,20 @@ def read_table(path: Path, choose: ChooseColumns) -> Table:
             return read_vector(path)
         text = _sheet_as_text(path, choose) if suffix == ".xlsx" else _read_text(path)
     return _parse(str(path), text, choose)
+
+
+def read_matrix(path: Path) -> np.ndarray | None:
+    """Read a text file of nothing but numbers, or give None if it is any other kind."""
+    if path.suffix.lower() not in (*TEXT, ".data", "") or _zipped_shapefile(path):
+        return None
+    with _readable(path):
+        text = _read_text(path).lstrip()
+    first = _head(text[:1_000_000])[0]
+    cells = re.split(r"\s*[,\s]\s*", first.strip())
+    if len(cells) < 3 or pd.to_numeric(pd.Series(cells), errors="coerce").isna().any():
+        return None
+    with _readable(path):
+        return np.loadtxt(io.StringIO(text), delimiter="," if "," in first else None, ndmin=2)
 
 
 def read_vector(path: Path) -> Table:

@@ -13,7 +13,7 @@ from geomir import sphere
 from geomir.bags import Tally
 from geomir.errors import InputError, UsageError, listing
 from geomir.labels import table_files
-from geomir.labels.choices import quoted
+from geomir.labels.choices import NO, quoted
 from geomir.labels.numbers import numbers, try_numbers
 from geomir.labels.points import LAT, LON, Columns, check_degrees
 from geomir.labels.tables import Table, find_column, simplified
@@ -25,6 +25,7 @@ _MAP = (
     ("y", "northing", "north", "utmy", "utmn", "pointy"),
 )
 _SCENES = ("scene", "scenename", "sceneid", "image", "file", "filename", "flightline")
+_MOST_PIXELS = 100_000
 _FLAGS = ("label", "istarget", "target")
 
 
@@ -42,6 +43,10 @@ class Marks:
     """On a map, None means the scene's own."""
     grid: tuple[int, ...] | None = None
     """For a mask in pixels, its size."""
+    known: Any = None
+    """For a mask on a map, the shape within which it says what is a target and what is not."""
+    of_itself: bool = False
+    """Whether its file is also a scene, and so it is of no other."""
     finer: str = ""
     """Options that would read other columns of coordinates."""
 
@@ -77,6 +82,7 @@ def read_marks(table: Table, columns: Columns, left_out: Tally) -> Marks:
     names = list(table.frame.columns)
     scene = find_column(names, _SCENES)
     scenes = table.texts(scene).to_numpy(str) if scene else np.full(len(table.frame), "")
+    firm = bool(scene and simplified(scene).startswith("scene"))
     crs = _crs(columns.crs)
     if getattr(table.frame, "active_geometry_name", None) and not columns.x:
         if not (crs := crs or (table.frame.crs and table.frame.crs.to_wkt())):
@@ -91,6 +97,17 @@ def read_marks(table: Table, columns: Columns, left_out: Tally) -> Marks:
     else:
         x, y = _position_columns(table, columns, prefer_pixels=bool(scene))
         east, north, in_pixels = numbers(table, x), numbers(table, y), bool(_pair([x, y], _PIXELS))
+        if (
+            firm
+            and not crs
+            and [simplified(x), simplified(y)] == ["x", "y"]
+            and not (np.nan_to_num([east, north]) % 1).any()
+            and np.nanmax([east, north], initial=0) < _MOST_PIXELS
+        ):
+            raise InputError(
+                f"{table.name} has a scene and small whole numbers for x and y. If they are "
+                "pixels, name them col and row. If not, give their --labels-crs."
+            )
         if in_pixels:
             east, north = np.round(east) + 0.5, np.round(north) + 0.5
         elif not crs and (
@@ -101,19 +118,24 @@ def read_marks(table: Table, columns: Columns, left_out: Tally) -> Marks:
         shapes = np.where(np.isnan(east + north), None, shapely.points(east, north))
         other = _pair([name for name in names if name not in (x, y)], _MAP)
         finer = f"--x {quoted(other[0])} --y {quoted(other[1])}" if other else ""
+    # Beside coordinates, a column of images or files may as well be of photos.
+    scenes = scenes if in_pixels or firm else np.full(len(scenes), "")
     nowhere = shapely.is_missing(shapes) | shapely.is_empty(shapes)
     left_out.add("target", "with no position", nowhere.sum())
     return Marks(table.name, shapes[~nowhere], scenes[~nowhere], in_pixels, crs, finer=finer)
 
 
 def _only_targets(table: Table, left_out: Tally) -> Table:
-    """Drop the rows that a column of 0 and 1 marks as clutter."""
-    if flag := find_column(table.frame.columns, _FLAGS):
-        values = try_numbers(table, flag)[0]
-        if set(values) == {0, 1} and (len(values) > 2 or simplified(flag) != "target"):
-            left_out.add("row", f"with {flag} 0", (values == 0).sum())
-            return table.rows(values == 1)
-    return table
+    """Drop the rows that a label marks as no target. A label that is a name marks none."""
+    if not (flag := find_column(table.frame.columns, _FLAGS)):
+        return table
+    words = table.texts(flag).str.casefold()
+    clutter = words.isin(NO).to_numpy() | (try_numbers(table, flag)[0] <= 0)
+    # Numbers that count the rows are ids, even if they begin at 0.
+    if words.is_unique and len(words) > 3:
+        return table
+    left_out.add("row", f"that {flag} marks as no target", clutter.sum())
+    return table.rows(~clutter)
 
 
 def _position_columns(table: Table, columns: Columns, prefer_pixels: bool) -> tuple[str, str]:

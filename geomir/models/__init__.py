@@ -6,28 +6,47 @@ from typing import TYPE_CHECKING, Any
 from geomir.errors import UsageError, listing
 
 if TYPE_CHECKING:
+    from geomir.models.additive import Additive as Additive
     from geomir.models.aggregated import Aggregated as Aggregated
     from geomir.models.attention import Attention as Attention
     from geomir.models.auto import Auto as Auto
     from geomir.models.base import BagModel
+    from geomir.models.boosted import Boosted as Boosted
+    from geomir.models.cluster import Cluster as Cluster
     from geomir.models.diverse_density import DiverseDensity as DiverseDensity
+    from geomir.models.em import Em as Em
+    from geomir.models.gated_attention import GatedAttention as GatedAttention
     from geomir.models.gaussian_process import GaussianProcess as GaussianProcess
+    from geomir.models.instance import Instance as Instance
     from geomir.models.kernel_mean import KernelMean as KernelMean
+    from geomir.models.location import Location as Location
     from geomir.models.mean import Mean as Mean
     from geomir.models.mi_ace import MiAce as MiAce
     from geomir.models.mi_rvm import MiRvm as MiRvm
     from geomir.models.mi_smf import MiSmf as MiSmf
     from geomir.models.noisy_or import NoisyOr as NoisyOr
+    from geomir.models.prime import Prime as Prime
+    from geomir.models.pruning import Pruning as Pruning
     from geomir.models.rsf_mil import RsfMil as RsfMil
     from geomir.models.wdw import Wdw as Wdw
+
+DEFAULT = "auto"
 
 # The model rsf-mil is the class RsfMil in rsf_mil.py. Each loads on first use: many need torch.
 MODELS = (
     "auto",
     "attention",
+    "gated-attention",
+    "additive",
     "aggregated",
+    "instance",
+    "prime",
+    "pruning",
+    "cluster",
+    "em",
     "kernel-mean",
     "gaussian-process",
+    "boosted",
     "noisy-or",
     "diverse-density",
     "rsf-mil",
@@ -36,6 +55,7 @@ MODELS = (
     "mi-smf",
     "wdw",
     "mean",
+    "location",
 )
 
 

@@ -1,33 +1,58 @@
 """What every model over bags shares: its inputs, its settings and what it remembers."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Literal, Self, get_type_hints
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    Self,
+    get_type_hints,
+)
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
-from geomir.bags import Bags
+from geomir.bags import Bags, Recipe
 from geomir.errors import InputError, MismatchError, UsageError, counted, listing
 from geomir.files import PathLike
+from geomir.models import trust
+from geomir.models.packing import Arrays, under, within
+from geomir.models.process import Inputs, Process
+from geomir.validation import Folds, inner_folds, inner_groups
+from geomir.validation.inner import can_teach
 
 _VALUES_AT_ONCE = 1 << 23
 _PIXELS_ALONE = 1 << 12
 
 BagsLike = Bags | Sequence[ArrayLike]
 """`Bags`, or one ``(pixel, feature)`` array a bag."""
-Arrays = dict[str, np.ndarray]
-Learned = tuple[Arrays, dict[str, Any]]
-"""A model's arrays, and notes on how the learning went."""
 
 REGRESSION, CLASSIFICATION = "regression", "classification"
+EXACT_BAGS = 4000
+
+EVERY_PLACE = 1 << 62
+_ENOUGH_PLACES = 30
+"""To calibrate intervals on. The few that a small network stops early by cover far too little."""
+_YEAR_FOLDS = 3
+
+
+class Learned(NamedTuple):
+    arrays: Arrays
+    notes: Mapping[str, Any] = {}
+    """How the learning went."""
+    held_out: np.ndarray | None = None
+    """Predictions for training bags from fits that left their places out, where those came free."""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -41,40 +66,88 @@ class BagModel(BaseEstimator):
     name: ClassVar[str]
     tasks: ClassVar[tuple[str, ...]] = (REGRESSION, CLASSIFICATION)
 
-    task: Literal["auto", "regression", "classification"] = "auto"
+    takes_location: ClassVar[bool] = False
+    """Whether it makes its own use of `location`. If not, its errors are kriged."""
+    stops_early: ClassVar[bool] = False
 
-    def fit(self, X: BagsLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
-        """Learn from bags. Labels and places are the bags' own, or else `y` and `groups`."""
-        bags = _labelled(X if isinstance(X, Bags) else Bags.from_arrays(X), y, groups)
-        model, bags = self.for_bags(bags), bags.load()
-        self.arrays_, notes = model._fit(bags.whitened())
-        if bags.scenes and "signature" in self.arrays_:
+    task: Literal["auto", "regression", "classification"] = "auto"
+    location: bool = False
+    """Whether it may use where, and in which year, each bag lies."""
+    intervals: Literal["all", "places", "none"] = "all"
+    """Whether to calibrate intervals for unseen places and years, for places alone, or not."""
+    random_state: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+    if TYPE_CHECKING:
+        arrays_: Arrays = field(init=False)
+        training_: dict[str, Any] = field(init=False)
+        feature_names_: list[str] = field(init=False)
+        recipe_: Recipe | None = field(init=False)
+
+    def fit(
+        self,
+        X: BagsLike,
+        y: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        validation: Bags | None = None,
+    ) -> Self:
+        """Learn from bags. Labels and places are the bags' own, or else `y` and `groups`.
+
+        A model that stops early judges by `validation`, or else by some places of its own choice.
+        """
+        bags = _labelled(X if isinstance(X, Bags) else Bags.from_arrays(X), y, groups).load()
+        if validation is not None and self.stops_early:
+            marks = np.repeat([False, True], [len(bags), len(validation)])
+            bags = Bags.concat([bags, validation.load()])
+            bags = replace(bags, table=bags.table.assign(validation=marks))
+        model, white = self.for_bags(bags), bags.whitened()
+        calibrates = not model.classifies and model.intervals != "none"
+        held_out = model._train(white, _ENOUGH_PLACES * calibrates)
+        if bags.kind != "chips":
+            by_year = model._by_year(white) if calibrates and model.intervals == "all" else None
+            arrays, notes = trust.calibrate(
+                white, held_out if calibrates else None, by_year, model.random_state
+            )
+            model.arrays_ |= arrays
+            model.training_ |= notes | {"magnitudes": bags.magnitudes()}
+        elif "signature" in model.arrays_:
             seen = (bags.scenes[name].background for name in bags.table["scene"].unique())
-            coloured = [background.colour(self.arrays_["signature"]) for background in seen]
-            self.arrays_["signature"] = np.mean(coloured, axis=0)
-        self.feature_names_, self.recipe_ = list(bags.feature_names), bags.recipe
-        self.training_: dict[str, Any] = {
-            "task": model.task,
-            "bags": len(bags),
-            "places": len(set(bags.places)),
-            "pixels_per_bag": float(bags.counts.mean()),
-            "lowest_label": float(bags.labels.min()),
-            # Whitening takes the scale out of chips.
-            "magnitudes": {} if bags.kind == "chips" else bags.magnitudes(),
-            **notes,
-        }
+            coloured = [background.colour(model.arrays_["signature"]) for background in seen]
+            model.arrays_["signature"] = np.mean(coloured, axis=0)
+        self.arrays_, self.training_ = model.arrays_, model.training_
+        self.feature_names_, self.recipe_ = model.feature_names_, model.recipe_
         return self
 
     def decision_function(self, X: BagsLike) -> np.ndarray:
         """Give each bag's number, or the log odds of its being positive."""
-        return np.concatenate([np.empty(0), *map(self._predict, self._chunks(X))])
+        return np.concatenate([np.empty(0), *map(self._decide, self._chunks(X))])
+
+    def assess(self, X: BagsLike) -> pd.DataFrame:
+        """Give each bag's ``prediction``, 90% interval ``lower`` to ``upper``, and ``unfamiliar``.
+
+        Where no interval can be given, it is NaN, and `why_no_interval` says why.
+        """
+        parts = [np.empty((0, 4))]
+        for chunk in self._chunks(X):
+            values = self._decide(chunk)
+            reach, unfamiliar = trust.assess(self.arrays_, self.training_, chunk, values)
+            ends = (self._as_label(values + side * reach) for side in (0, -1, 1))
+            parts.append(np.column_stack([*ends, unfamiliar]))
+        table = pd.DataFrame(
+            np.concatenate(parts), columns=["prediction", "lower", "upper", "unfamiliar"]
+        )
+        return table.astype({"unfamiliar": bool})
+
+    def why_no_interval(self, years: Iterable[int] = ()) -> list[str]:
+        """Explain the lack of intervals for bags of these years, if they lack them."""
+        return (
+            []
+            if self.classifies or self.intervals == "none"
+            else trust.reasons(self.training_, list(years))
+        )
 
     def estimate(self, X: BagsLike) -> np.ndarray:
         """Give each bag's probability, or its number: never negative if no training label was."""
-        values = self.decision_function(X)
-        if self.classifies:
-            return expit(values)
-        return values if self.training_["lowest_label"] < 0 else np.maximum(values, 0)
+        return self._as_label(self.decision_function(X))
 
     def predict(self, X: BagsLike) -> np.ndarray:
         """Give each bag's number, or its likelier class."""
@@ -95,9 +168,10 @@ class BagModel(BaseEstimator):
 
     def score_pixels(self, pixels: np.ndarray) -> np.ndarray:
         """Score ``(pixel, feature)``, which a model of chips needs whitened. Each is a bag here."""
-        table = pd.DataFrame({"count": np.ones(len(pixels), int)})
+        nowhere = {"bag_lon": 0.0, "bag_lat": 0.0, "time": np.datetime64("NaT", "ms")}
+        table = pd.DataFrame({"count": np.ones(len(pixels), int), **nowhere})
         chunks = Bags(pixels, table, self.feature_names_).chunks(_PIXELS_ALONE)
-        return np.concatenate([np.empty(0), *map(self._predict, chunks)])
+        return np.concatenate([np.empty(0), *map(self._decide, chunks)])
 
     def signatures(self) -> pd.DataFrame:
         """Give what was learned of each feature: target signatures, and weights of chosen bands.
@@ -157,6 +231,12 @@ class BagModel(BaseEstimator):
                 f"The {counted(len(labels), 'training bag')} hold a single class, {labels[0]:g}, "
                 f"and it takes both. Add bags labelled {1 - labels[0]:g}, at more than one place."
             )
+        if model.location:
+            Inputs.of(bags, None, located=True)
+            if task == CLASSIFICATION and not self.takes_location:
+                raise UsageError(
+                    f"{self.name} uses location only for numbers. Use gaussian-process."
+                )
         return model.set_params(task=task)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
@@ -169,14 +249,83 @@ class BagModel(BaseEstimator):
     def checked(self) -> Self:
         """Give an unfitted copy whose settings have the right types, or name the wrong one."""
         hints, settings = get_type_hints(type(self), include_extras=True), {}
-        for field in fields(self):
-            value = getattr(self, field.name)
+        for own in fields(self):
+            value = getattr(self, own.name)
             try:
                 plain = value.item() if isinstance(value, np.generic) else value
-                settings[field.name] = TypeAdapter(hints[field.name]).validate_python(plain)
+                settings[own.name] = TypeAdapter(hints[own.name]).validate_python(plain)
             except ValidationError as error:
-                raise UsageError(f"{field.name}={value}: {error.errors()[0]['msg']}.") from None
+                raise UsageError(f"{own.name}={value}: {error.errors()[0]['msg']}.") from None
         return replace(self, **settings)
+
+    def _as_label(self, values: np.ndarray) -> np.ndarray:
+        if self.classifies:
+            return expit(values)
+        return values if self.training_["lowest_label"] < 0 else np.maximum(values, 0)
+
+    def _train(self, bags: Bags, wanted: int = 0) -> np.ndarray:
+        """Fit a settled model, and give held-out predictions at `wanted` places, or all."""
+        kriges = self.location and not self.takes_location
+        arrays, notes, held_out = self._fit(bags)
+        wanted = EVERY_PLACE if kriges else wanted
+        if held_out is None or not _enough(bags, held_out, wanted):
+            plain = replace(self, location=self.location and not kriges)
+            held_out = plain._cross_fit(
+                bags, inner_folds(bags, self.random_state) if wanted else [], wanted
+            )
+        if kriges and not np.isnan(held_out).any():
+            inputs = Inputs.of(bags, held_out[:, None], located=True)
+            errors = bags.labels - held_out
+            process, kriged = Process.fit(
+                inputs, errors, inner_groups(bags), EXACT_BAGS, self.random_state
+            )
+            arrays, held_out = arrays | under("kriging", process), held_out + kriged
+        self.arrays_, self.feature_names_, self.recipe_ = (
+            arrays,
+            list(bags.feature_names),
+            bags.recipe,
+        )
+        self.training_ = {
+            "task": self.task,
+            "bags": len(bags),
+            "places": len(set(bags.places)),
+            "pixels_per_bag": float(bags.counts.mean()),
+            "lowest_label": float(bags.labels.min()),
+            "magnitudes": {},
+            **notes,
+        }
+        return held_out
+
+    def _cross_fit(
+        self, bags: Bags, splits: Sequence[tuple[np.ndarray, np.ndarray]], wanted: int
+    ) -> np.ndarray:
+        """Predict each fold from the others, until `wanted` places have been. The rest are NaN."""
+        held_out = np.full(len(bags), np.nan)
+        for train, test in splits:
+            if not _enough(bags, held_out, wanted):
+                model = self._stand_in()
+                model._train(bags[train])
+                held_out[test] = model._decide(bags[test])
+        return held_out
+
+    def _stand_in(self) -> "BagModel":
+        """Give an unfitted model whose errors will be like this one's."""
+        return replace(self)
+
+    def _by_year(self, bags: Bags) -> np.ndarray | None:
+        if len(set(bags.years)) < trust.FEWEST_YEARS or not bags.years.all():
+            return None
+        bags = replace(bags, table=bags.table.drop(columns="validation", errors="ignore"))
+        splits = Folds("year", _YEAR_FOLDS, self.random_state).split(bags)
+        return self._cross_fit(
+            bags, [own for own in splits if can_teach(bags, own[0])], EVERY_PLACE
+        )
+
+    def _decide(self, bags: Bags) -> np.ndarray:
+        values = self._predict(bags)
+        if kriging := within("kriging", self.arrays_):
+            values = values + Process(**kriging)(Inputs.of(bags, values[:, None], located=True))
+        return values
 
     def _fit(self, bags: Bags) -> Learned:
         raise NotImplementedError
@@ -210,6 +359,11 @@ class BagModel(BaseEstimator):
                 # A date that these bags have no raster for is a gap.
                 features = np.where(columns >= 0, features[:, columns], np.nan)
             yield replace(chunk, features=features, feature_names=known, scenes={})
+
+
+def _enough(bags: Bags, held_out: np.ndarray, places: int) -> bool:
+    known = np.isfinite(held_out)
+    return bool(known.all()) or len(set(bags.places[known])) >= places
 
 
 def _labelled(bags: Bags, labels: ArrayLike | None, places: ArrayLike | None) -> Bags:

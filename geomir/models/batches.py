@@ -26,17 +26,31 @@ class Batch(NamedTuple):
 class DeviceBags:
     """Bags that stay on the device."""
 
-    def __init__(self, features: np.ndarray, counts: np.ndarray, device: torch.device) -> None:
+    def __init__(
+        self, features: np.ndarray | Tensor, counts: np.ndarray, device: torch.device
+    ) -> None:
         self.counts = counts
         self.features = torch.as_tensor(features, device=device)
         self._starts = torch.as_tensor(ragged.starts_of(counts), device=device)
         self._counts = torch.tensor(counts, device=device)
 
-    def shuffled(self, bags_per_batch: int, rng: np.random.Generator) -> Iterator[Batch]:
-        """Give one epoch's batches."""
+    def one_by_one(self) -> "DeviceBags":
+        return DeviceBags(self.features, np.ones(len(self.features), int), self.features.device)
+
+    def shuffled(
+        self, bags_per_batch: int, sample: int, rng: np.random.Generator
+    ) -> Iterator[Batch]:
+        """Give one epoch's batches. With a `sample`, larger bags give a new one of that size."""
         order = np.argsort(self.counts * _SIZE_SPREAD ** rng.random(len(self.counts)))
         groups = np.array_split(order, -(-len(order) // bags_per_batch))
-        return (self._batch(groups[number]) for number in rng.permutation(len(groups)))
+        for number in rng.permutation(len(groups)):
+            counts, within = self.counts[groups[number], None], None
+            if 0 < sample < counts.max():
+                draws = rng.random((len(counts), counts.max()), np.float32) + (
+                    np.arange(counts.max()) >= counts
+                )
+                within = np.argpartition(draws, sample - 1)[:, :sample]
+            yield self._batch(groups[number], within)
 
     def in_order_of_size(self) -> Iterator[Batch]:
         """Give batches that fit in a processor's cache, for predicting."""
@@ -46,10 +60,11 @@ class DeviceBags:
             yield self._batch(order[:size])
             order = order[size:]
 
-    def _batch(self, chosen: np.ndarray) -> Batch:
+    def _batch(self, chosen: np.ndarray, some: np.ndarray | None = None) -> Batch:
         bags = torch.as_tensor(chosen, device=self.features.device)
         last = self._counts[bags, None] - 1
-        within = torch.arange(int(self.counts[chosen].max()), device=self.features.device)
+        some = np.arange(self.counts[chosen].max()) if some is None else some
+        within = torch.as_tensor(some, device=self.features.device)
         rows = self._starts[bags, None] + torch.minimum(within, last)
         pixels = self.features.index_select(0, rows.ravel()).view(*rows.shape, -1)
         return Batch(bags, rows, pixels, within > last)

@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from geomir.models.base import Arrays, Learned
+from geomir.models.base import Learned
 from geomir.models.detector import Pixels
 from geomir.models.likelihood import NoisyOrDetector, Weights, log_expm1
 from geomir.models.mi_smf import select
+from geomir.models.packing import Arrays
 from geomir.spectral.filters import unit
 
 _NEAREST = 1e-6
@@ -37,8 +38,10 @@ class ConceptDetector(NoisyOrDetector):
             # In hundreds of whitened bands, noise puts all pixels equally far from any point.
             axes = np.linalg.eigh(positive.T @ positive)[1][:, ::-1][:, : self.components]
         axes = axes / (np.sqrt((pixels.values @ axes).var(axis=0).sum()) or 1) * 2
-        arrays, notes = super()._learn(pixels._replace(values=pixels.values @ axes))
-        return arrays | {"axes": axes, "signature": unit(arrays["centres"] @ axes.T)}, notes
+        arrays, notes, _ = super()._learn(pixels._replace(values=pixels.values @ axes))
+        return Learned(
+            arrays | {"axes": axes, "signature": unit(arrays["centres"] @ axes.T)}, notes
+        )
 
     def _starts(self, pixels: Pixels) -> Iterator[Arrays]:
         for centres in self._centres(select(pixels, 1, self.random_state)[1]):

@@ -6,8 +6,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from geomir.bags import Bags, ragged
-from geomir.models.base import CLASSIFICATION, Arrays, BagModel, Learned
+from geomir.models.base import CLASSIFICATION, BagModel, Learned
 from geomir.models.calibration import calibrate
+from geomir.models.packing import Arrays
 from geomir.models.scaling import Scaler
 from geomir.spectral import Background
 
@@ -60,10 +61,10 @@ class Detector(BagModel):
                 background = Background.of(scaled.negative.values)
                 arrays |= {"centre": background.mean, "whitening": background.whitening}
         pixels = Pixels(_prepared(arrays, features, bags.counts), bags.counts, bags.labels)
-        learned, notes = self._learn(pixels)
+        learned, notes, _ = self._learn(pixels)
         if "whitening" in arrays:
             learned["signature"] = background.colour(learned["signature"])
-        return arrays | learned, notes
+        return Learned(arrays | learned, notes)
 
     def _predict(self, bags: Bags) -> np.ndarray:
         return self._log_odds(_prepared(self.arrays_, bags.features[:], bags.counts), bags.counts)
@@ -89,7 +90,7 @@ class SignatureDetector(Detector):
         directions = self._directions(pixels).astype(np.float32)
         arrays = {"directions": directions, "signature": directions}
         best = np.maximum.reduceat(self._score(arrays, pixels.values), pixels.starts)
-        return arrays | {"odds": calibrate(best, pixels.labels)}, {}
+        return Learned(arrays | {"odds": calibrate(best, pixels.labels)})
 
     def _log_odds(self, pixels: np.ndarray, counts: np.ndarray) -> np.ndarray:
         best = np.maximum.reduceat(self._score(self.arrays_, pixels), ragged.starts_of(counts))

@@ -3,24 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from geomir.bags import ragged
-from geomir.models.base import Arrays
 from geomir.models.kernels import KernelModel
+from geomir.models.packing import Arrays
+from geomir.models.statistics import statistics
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class GaussianProcess(KernelModel):
-    """Compares bags by each feature's mean, least and greatest value, with a Laplace kernel."""
+    """Compares bags by each feature's mean and quantiles, and learns which of those matter."""
 
     name = "gaussian-process"
 
     def _summarise(self, arrays: Arrays, pixels: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        extremes = (
-            own.reduceat(pixels, ragged.starts_of(counts)) for own in (np.minimum, np.maximum)
-        )
-        return np.hstack([ragged.means(pixels, counts), *extremes])
-
-    def _distances(self, vectors: np.ndarray, others: np.ndarray) -> np.ndarray:
-        return cdist(vectors, others, "cityblock")
+        return statistics(pixels, counts)

@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from geomir.bags import ragged
-from geomir.models.base import Arrays
-from geomir.models.kernels import KernelModel, squared_distances
+from geomir.models.kernels import KernelModel
+from geomir.models.packing import Arrays
+from geomir.models.statistics import squared_distances
 
 _PIXELS_AT_ONCE = 2048
 

@@ -10,9 +10,10 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from geomir.models.base import Arrays, Learned
+from geomir.models.base import Learned
 from geomir.models.batches import choose_device
 from geomir.models.detector import Detector, Pixels
+from geomir.models.packing import Arrays
 
 Weights = dict[str, Tensor]
 
@@ -45,7 +46,6 @@ class NoisyOrDetector(Detector):
 
     iterations: Annotated[int, Field(gt=0)] = 100
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    random_state: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
     def _pixel_odds(self, weights: Weights, pixels: Tensor) -> Tensor:
         """Give log odds as ``(pixel, cause)``. Any one cause makes a pixel a target."""
@@ -64,7 +64,7 @@ class NoisyOrDetector(Detector):
             for start in self._starts(pixels)
         )
         loss, arrays = min(fits, key=lambda fit: np.nan_to_num(fit[0], nan=np.inf))
-        return arrays, {"loss": loss}
+        return Learned(arrays, {"loss": loss})
 
     def _misfit(self, pixels: Pixels) -> Callable[[Weights], Tensor]:
         """Make the negative log likelihood."""

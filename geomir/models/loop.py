@@ -30,6 +30,7 @@ class Schedule:
     learning_rate: float
     weight_decay: float
     batch_size: int
+    resample: int
     epochs: int
     patience: int
 
@@ -38,6 +39,8 @@ class Outcome(NamedTuple):
     weights: dict[str, Tensor]
     epochs: int
     validation_loss: float
+    losses: list[float]
+    """The loss that was judged, after each epoch."""
 
 
 def run(
@@ -60,11 +63,12 @@ def run(
         weights, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
     steps_per_pass = -(-len(training.labels) // schedule.batch_size)
-    best, steps = Outcome({}, 0, np.inf), 0
+    losses: list[float] = []
+    best, steps = Outcome({}, 0, np.inf, losses), 0
     to_beat, deadline = np.inf, schedule.patience
     for epoch in track(range(1, schedule.epochs + 1), "Training", None):
         for _ in range(-(-_FEWEST_STEPS_PER_EPOCH // steps_per_pass)):
-            for batch in training.bags.shuffled(schedule.batch_size, rng):
+            for batch in training.bags.shuffled(schedule.batch_size, schedule.resample, rng):
                 predictions, _ = network(batch.pixels, batch.padding)
                 loss_of(predictions, training.labels[batch.bags]).backward()
                 nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
@@ -75,8 +79,9 @@ def run(
                     torch._foreach_lerp_(averages, weights, 1 / min(steps, _AVERAGED_STEPS))
         judge = validation or training
         loss = float(loss_of(infer(average, judge.bags)[0], judge.labels))
+        losses.append(loss)
         if loss < best.validation_loss:
-            best = Outcome(copy.deepcopy(average.state_dict()), epoch, loss)
+            best = Outcome(copy.deepcopy(average.state_dict()), epoch, loss, losses)
         if loss < to_beat:
             to_beat, deadline = loss * (1 - _LEAST_GAIN), epoch + schedule.patience
         if epoch >= deadline:

@@ -17,7 +17,7 @@ class Mean(BagModel):
 
     def _fit(self, bags: Bags) -> Learned:
         mean = bags.labels.mean(keepdims=True)
-        return {"mean": logit(mean) if self.classifies else mean}, {}
+        return Learned({"mean": logit(mean) if self.classifies else mean})
 
     def _predict(self, bags: Bags) -> np.ndarray:
         return np.full(len(bags), self.arrays_["mean"][0])

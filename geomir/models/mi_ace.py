@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from geomir.models.base import Arrays
 from geomir.models.mi_smf import MiSmf
+from geomir.models.packing import Arrays
 from geomir.spectral.filters import ace, matched_filter, unit
 
 FILTERS = {"ace": ace, "matched": matched_filter}

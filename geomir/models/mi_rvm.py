@@ -50,7 +50,7 @@ class MiRvm(NoisyOrDetector):
             arrays["weight"] = arrays["weight"][:, alive]
         weight = np.zeros((1, features))
         weight[:, kept] = arrays["weight"]
-        return arrays | {"weight": weight}, {"bands_kept": len(kept)}
+        return Learned(arrays | {"weight": weight}, {"bands_kept": len(kept)})
 
     def _variances(
         self, misfit: Callable[[Weights], Tensor], arrays: dict[str, np.ndarray], prior: np.ndarray

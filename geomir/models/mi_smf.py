@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from geomir.bags import ragged
-from geomir.models.base import Arrays
 from geomir.models.detector import Pixels, SignatureDetector
+from geomir.models.packing import Arrays
 from geomir.spectral.filters import matched_filter, unit
 
 _STARTS = 2048
@@ -27,7 +27,6 @@ class MiSmf(SignatureDetector):
     """How many signatures to learn, for targets of several kinds."""
     breadth: Annotated[float, Field(ge=0, le=100)] = 0
     """How much of the mean of its positive bags is added to a signature, for large targets."""
-    random_state: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
     def _compared(self, pixels: np.ndarray) -> np.ndarray:
         return pixels

@@ -12,10 +12,11 @@ def perceptron(inputs: int, width: int, layers: int) -> nn.Sequential:
 class BagNetwork(nn.Module):
     """Encodes each pixel, pools the bag, and predicts from the pooled vector."""
 
-    def __init__(self, encoder: nn.Module, pooling: nn.Module, pooled: int, width: int) -> None:
+    def __init__(self, encoder: nn.Module, pooling: nn.Module, pooled: int, hidden: int) -> None:
         super().__init__()
         self.encoder, self.pooling = encoder, pooling
-        self.head = nn.Sequential(*perceptron(pooled, width, 1), nn.Linear(width, 1))
+        layers = perceptron(pooled, hidden, 1) if hidden else ()
+        self.head = nn.Sequential(*layers, nn.Linear(hidden or pooled, 1))
         # Training then starts from the mean label, the right answer when there is no skill.
         for parameter in self.head[-1].parameters():
             nn.init.zeros_(parameter)
@@ -29,6 +30,21 @@ class BagNetwork(nn.Module):
 class MeanPooling(nn.Module):
     def forward(self, memory: Tensor, padding: Tensor) -> tuple[Tensor, Tensor]:
         weights = ~padding / (~padding).sum(dim=1, keepdim=True)
+        return _weighted(memory, weights), weights
+
+
+class GatedPooling(nn.Module):
+    """Scores each pixel by wᵀ(tanh(Vm) · sigmoid(Um))."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        half = -(-width // 2)
+        self.both, self.w = nn.Linear(width, 2 * half), nn.Linear(half, 1, bias=False)
+
+    def forward(self, memory: Tensor, padding: Tensor) -> tuple[Tensor, Tensor]:
+        signal, gate = self.both(memory).chunk(2, dim=2)
+        scores = self.w(signal.tanh() * gate.sigmoid()).squeeze(2)
+        weights = scores.masked_fill(padding, -torch.inf).softmax(dim=1)
         return _weighted(memory, weights), weights
 
 

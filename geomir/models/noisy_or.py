@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from geomir.models.base import Arrays, Learned
+from geomir.models.base import Learned
 from geomir.models.detector import Pixels
 from geomir.models.likelihood import NoisyOrDetector, Weights
 from geomir.models.mi_smf import select
+from geomir.models.packing import Arrays
 from geomir.spectral.filters import unit
 
 
@@ -54,5 +55,7 @@ class NoisyOr(NoisyOrDetector):
         yield {"linear": direction, **shared}
 
     def _learn(self, pixels: Pixels) -> Learned:
-        arrays, notes = super()._learn(pixels)
-        return arrays | ({} if self.hidden else {"signature": unit(arrays["linear"])}), notes
+        arrays, notes, _ = super()._learn(pixels)
+        return Learned(
+            arrays | ({} if self.hidden else {"signature": unit(arrays["linear"])}), notes
+        )

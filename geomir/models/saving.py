@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from geomir import __version__
 from geomir.bags import Recipe
-from geomir.errors import InputError
+from geomir.errors import InputError, UsageError
 from geomir.files import PathLike, staged
 from geomir.models import model_class
 
@@ -22,6 +22,11 @@ _KEY = "geomir"
 
 
 def save_model(model: "BagModel", path: PathLike, *, overwrite: bool = False) -> None:
+    if not all(isinstance(own, np.ndarray) for own in model.arrays_.values()):
+        raise UsageError(
+            "A model that wraps your own regressor works in memory only, since a file of it "
+            "would have to run code. Use regressor=trees or linear."
+        )
     settings = model.checked().get_params()
     settings.pop("device", None)  # It belongs to the machine, not to the model.
     header = {

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geomir.models.base import Arrays
 from geomir.models.detector import Pixels, SignatureDetector
+from geomir.models.packing import Arrays
 from geomir.spectral.filters import matched_filter, unit
 
 

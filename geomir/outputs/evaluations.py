@@ -1,18 +1,31 @@
 """The results of ``evaluate``, and the files that they are written as."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from geomir.bags import Recipe, Tally
+from geomir.bags import Bags, Tally
 from geomir.outputs.score_pictures import draw_curves, draw_signatures
 from geomir.outputs.tables import write_table
 
 _TABLES = "metrics", "predictions", "scores", "signatures"
-FILES = (*(f"{name}.csv" for name in _TABLES), "scores.png", "signatures.png")
+FILES = (*(f"{name}.csv" for name in _TABLES), "scores.png", "signatures.png", "report.html")
+
+
+class Insight(NamedTuple):
+    """What one held-out fold shows of how the models work."""
+
+    model: str
+    importance: pd.Series
+    by_amount: pd.Series
+    """The error, by the number of training bags."""
+    losses: Mapping[str, np.ndarray]
+    salience: pd.DataFrame | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,15 +40,26 @@ class Evaluation:
     """What each detector learned of each band."""
     verdicts: list[str]
     """In words, whether anything beats the baseline."""
-    recipe: Recipe | None
+    bags: Bags
     left_out: Tally
 
     def __repr__(self) -> str:
-        table = self.metrics.to_string(index=False, float_format="{:.4g}".format, na_rep="")
+        table = self.shown().to_string(index=False)
         return "\n".join([table, *self.verdicts, *self.left_out.lines()])
 
+    def shown(self) -> pd.DataFrame:
+        """Give the figures as text, with each difference and its interval in one column."""
+        table = self.metrics.filter(regex="^(?!difference)").dropna(axis=1, how="all").map(_text)
+        if "difference" in self.metrics:
+            spans = self.metrics.filter(like="difference").to_numpy()
+            told = [
+                "{:+.2g} ({:+.2g} to {:+.2g})".format(*own) * bool(abs(own[0]) > 0) for own in spans
+            ]
+            table["against the best (95%)"] = told
+        return table
+
     def files(self) -> list[str]:
-        return [name for name in FILES if getattr(self, Path(name).stem) is not None]
+        return [name for name in FILES if getattr(self, Path(name).stem, True) is not None]
 
     def write(self, folder: Path) -> None:
         for name in _TABLES:
@@ -43,17 +67,22 @@ class Evaluation:
                 write_table(table, folder / f"{name}.csv")
         if self.scores is not None:
             scores = self.scores[self.scores["cv"] == self.scores["cv"].iloc[0]]
-            draw_curves(folder / "scores.png", scores, self._roc())
+            draw_curves(folder / "scores.png", scores, self.roc())
         if self.signatures is not None:
-            unit = self.recipe.features[0].unit if self.recipe else ""
+            unit = self.bags.recipe.features[0].unit if self.bags.recipe else ""
             draw_signatures(folder / "signatures.png", self.signatures, unit)
 
-    def _roc(self) -> dict[str, np.ndarray]:
-        """Give each model's ROC over chips, where it is fair: with all of them centred on peaks."""
-        if not (self.recipe and self.recipe.chipping and self.recipe.chipping.positives == "peaks"):
+    def roc(self) -> dict[str, np.ndarray]:
+        """Give each model's ROC where it is fair: for chips, with all of them centred on peaks."""
+        chipping = self.bags.recipe.chipping if self.bags.recipe else None
+        if "auc" not in self.metrics or (chipping and chipping.positives != "peaks"):
             return {}
         return {
             str(name): np.array(roc_curve(own["label"], own["prediction"])[:2])
             for name, own in self.predictions.groupby("model", sort=False)
             if name != "mean"
         }
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else "" if pd.isna(value) else f"{value:.4g}"

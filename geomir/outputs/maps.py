@@ -20,6 +20,8 @@ from geomir.sampling.grid import Grid
 from geomir.sampling.mosaic import own_grid
 from geomir.sampling.scanlines import Outlines
 
+BANDS = "prediction", "lower", "upper", "unfamiliar"
+
 _PICTURE_SIDE = 900
 
 
@@ -46,6 +48,7 @@ class Map:
     layers: xr.Dataset
     zones: geopandas.GeoDataFrame | None
     period: str
+    notes: Sequence[str] = ()
 
     def write(
         self,
@@ -68,6 +71,7 @@ class Map:
             panels={f"Prediction ({model.name})": self.layers["prediction"].values},
             title=title,
             label=(label.unit or label.name) if label else "",
+            unfamiliar=self.layers["unfamiliar"].values,
             borders=None if self.zones is None else self.zones.geometry,
         )
         if self.zones is not None:

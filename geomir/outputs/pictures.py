@@ -21,8 +21,14 @@ from geomir import sphere
 from geomir.readers.scene import crs_of, extent_of, step_of
 
 _MOST_CELLS_ACROSS = 1500
+_MOST_HATCHED_ACROSS = 700
 _MOST_BORDERS = 5000
-STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.facecolor": "0.92"}
+STYLE: Any = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.facecolor": "0.92",
+    "hatch.linewidth": 0.5,
+}
 
 
 def draw_map(
@@ -33,6 +39,7 @@ def draw_map(
     panels: Mapping[str, np.ndarray],
     title: str,
     label: str,
+    unfamiliar: np.ndarray | None = None,
     borders: geopandas.GeoSeries | None = None,
 ) -> None:
     """Draw the imagery, and beside it some arrays on the map's grid that share one colour scale."""
@@ -42,6 +49,9 @@ def draw_map(
         _show(first, layers, imagery, "Imagery")
         for axes, (name, values) in zip(others, panels.items(), strict=True):
             colours = _show(axes, layers, values, name, vmin=low, vmax=high)
+            if unfamiliar is not None and (unfamiliar >= 0.5).any():
+                _hatch(axes, layers, unfamiliar >= 0.5)
+                axes.set_title(f"{name}, hatched where unfamiliar")
             if borders is not None and len(borders) <= _MOST_BORDERS:
                 _outline(axes, layers, borders)
         first.figure.colorbar(colours, ax=others, label=label, shrink=0.8)
@@ -83,6 +93,17 @@ def _show(axes: Axes, layers: xr.Dataset, values: np.ndarray, name: str, **style
     axes.set_title(name)
     thinned = values[::stride, ::stride]
     return axes.imshow(thinned, extent=extent_of(layers), interpolation="nearest", **style)
+
+
+def _hatch(axes: Axes, layers: xr.Dataset, marked: np.ndarray) -> None:
+    left, right, bottom, top = extent_of(layers)
+    stride = -(-max(marked.shape) // _MOST_HATCHED_ACROSS)
+    padded = np.pad(marked[::stride, ::stride], 1).astype(float)
+    x, y = (
+        start + (end - start) * (np.arange(size) - 0.5) / (size - 2)
+        for start, end, size in ((left, right, padded.shape[1]), (top, bottom, padded.shape[0]))
+    )
+    axes.contourf(x, y, padded, [0.5, 1.5], colors=[(1, 1, 1, 0.3)], hatches=["////"])
 
 
 def _outline(axes: Axes, layers: xr.Dataset, borders: geopandas.GeoSeries) -> None:

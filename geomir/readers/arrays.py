@@ -69,10 +69,14 @@ def lone_scene(data: Data | np.ndarray, name: str, reading: Reading) -> Scene:
     try:
         dims, place = _georeference(data, name, reading)
     except Unplaced:
+        if "xc" in data.coords and "spatial_ref" in data.coords:
+            raise InputError(
+                f"{name} is on a rotated grid. Pass its path, or open it with geomir.open_scene."
+            ) from None
         place = {}
         dims = next((axes for axes in _AXES if set(axes) <= set(data.dims)), tuple(data.dims)[:2])
     if _is_ours(data):
-        place = {key: own.variable for key, own in data.coords.items()}
+        place = {str(key): own.variable for key, own in data.coords.items()}
     return _unplaced(data, dims, name, When(first.time), reading, "").assign_coords(place)
 
 

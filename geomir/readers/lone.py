@@ -55,7 +55,9 @@ def find_scenes(given: Any, reading: Reading, left_out: Tally) -> list[Lone]:
 
 def lone(origin: Any, reading: Reading, name: str | None = None) -> Lone:
     if isinstance(origin, str | os.PathLike):
-        path = envi.by_header(find_files([origin]))[0]
+        path, *others = envi.by_header(find_files([origin]))
+        if others:
+            raise InputError(f"{origin} is {len(others) + 1} files. Name one scene.")
         return Lone(name or scene_name(path), path, partial(open_file, path, reading))
     if not isinstance(origin, np.ndarray | xr.Dataset | xr.DataArray):
         raise InputError(f"A {type(origin).__name__} is no scene. Pass paths or arrays.")

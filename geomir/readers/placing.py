@@ -16,9 +16,12 @@ from geomir.readers.scene import (
     grid_axes,
     grid_mapping,
     is_swath,
+    lattice,
+    positions,
     shape_of,
     step_of,
     to_lon_lat,
+    transformer,
 )
 from geomir.readers.stored import resolve_crs
 
@@ -45,6 +48,12 @@ class Placement(NamedTuple):
     def lon_lat(self, rows: Any, cols: Any) -> dict[str, np.ndarray]:
         lon, lat = to_lon_lat(self.crs or "", *self.centres(rows, cols))
         return {"lon": lon, "lat": lat}
+
+    def shorter_side_m(self, shape: tuple[int, ...]) -> float:
+        rows, cols = np.array([[0, 0, 1], [1, 0, 0]]) + np.array(shape[:2])[:, None] // 2
+        lon, lat = self.lon_lat(rows, cols).values()
+        sides = pyproj.Geod(ellps="WGS84").line_lengths(lon, lat)
+        return float(np.sqrt(self.pixel_area_m2(shape) * min(sides) / max(sides)))
 
     def pixel_area_m2(self, shape: tuple[int, ...]) -> float:
         """Give the map's own figure, or where that is not of the ground, the middle pixel's."""
@@ -75,7 +84,24 @@ def placement_of(scene: Scene) -> Placement | None:
     if not (crs := crs_of(scene)):
         return None
     if is_swath(scene):
-        stated = scene["spatial_ref"].attrs.get("GeoTransform")
-        return Placement(crs, Affine.from_gdal(*map(float, stated.split()))) if stated else None
+        return _fitted(scene, crs) if "GeoTransform" in scene["spatial_ref"].attrs else None
     (x, across), (y, down) = ((float(scene[axis][0]), step_of(scene, axis)) for axis in "xy")
     return Placement(crs, Affine(across, 0, x - across / 2, 0, down, y - down / 2))
+
+
+def _fitted(scene: Scene, crs: str) -> Placement | None:
+    """Give a rotated grid's transform, from its positions if it is a slice of a larger one."""
+    stated = Placement(
+        crs, Affine.from_gdal(*map(float, scene["spatial_ref"].attrs["GeoTransform"].split()))
+    )
+    rows, cols = (own.ravel() for own in lattice(scene, 3))
+    true = np.array(transformer("EPSG:4326", crs).transform(*positions(scene, rows, cols)))
+    centres, tolerance = (
+        np.array([cols + 0.5, rows + 0.5, np.ones(len(rows))]),
+        np.sqrt(abs(stated.transform.determinant)) / 20,
+    )
+    fitted = Placement(crs, Affine(*np.linalg.lstsq(centres.T, true.T)[0].T.ravel()))
+    sound = (
+        own for own in (stated, fitted) if np.abs(own.centres(rows, cols) - true).max() < tolerance
+    )
+    return next((own for own in sound if not own.transform.is_degenerate), None)

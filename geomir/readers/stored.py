@@ -73,7 +73,7 @@ def read_together(bands: Sequence[Band], rows: slice, cols: slice) -> np.ndarray
     ):
         own = list(group)
         if planes is None:
-            stored = np.ma.stack([band.read(rows, cols) for band in own])
+            stored: np.ndarray = np.ma.stack([band.read(rows, cols) for band in own])
         else:
             positions = [band.read.position for band in own if isinstance(band.read, Plane)]
             stored = planes(rows, cols)

@@ -19,6 +19,7 @@ _NANOMETRES = {
     "mm": 1e6,
     "mil": 1e6,
 }
+_NANOMETRES |= {"ang": 0.1, "cm": 1e7, "cen": 1e7, "m": 1e9, "met": 1e9}
 _IN_NAME = re.compile(r"(\d+\.?\d*) ?(n(?:m|anomet)|[uµμ]m|micro[mn])", re.IGNORECASE)
 _COLOURS = ("blue", "green", "red", "nir")
 
@@ -26,7 +27,11 @@ _COLOURS = ("blue", "green", "red", "nir")
 def nanometres(values: ArrayLike, unit: str = "") -> np.ndarray | None:
     """Convert from `unit`. Without one, numbers below 100 are micrometres."""
     numbers, unit = np.asarray(values, float).ravel(), unit.strip().lower()
-    if unit.startswith("index") or not (numbers > 0).all() or not np.isfinite(numbers).all():
+    if (
+        unit.startswith(("index", "ghz", "mhz"))
+        or not (numbers > 0).all()
+        or not np.isfinite(numbers).all()
+    ):
         return None
     if unit.startswith(("wavenumber", "cm-1", "1/cm")):
         return 1e7 / numbers

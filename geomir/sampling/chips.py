@@ -1,5 +1,6 @@
 """Chips: small squares of pixels at the truth, and at the anomalies that are not it."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,8 @@ from geomir.spectral.peaks import Peaks
 from geomir.spectral.scanning import usable
 from geomir.validation.detections import Curve, distances
 
+log = logging.getLogger("geomir")
+
 NO_DATA = "with no data in some band"
 
 
@@ -22,6 +25,12 @@ def background_of(cube: SceneCube, scanner: Scanner, left_out: Tally) -> Backgro
     if background.pixels < 2:
         raise InputError(
             f"{cube.label} has under 2 pixels with data in every band. Check --nodata and --bands."
+        )
+    if background.pixels <= cube.shape[2] + 1:
+        log.warning(
+            "%s has no more pixels than bands, so all are equally anomalous and their order "
+            "means nothing. Use fewer --bands.",
+            cube.label,
         )
     left_out.add("pixel", NO_DATA, cube.shape[0] * cube.shape[1] - background.pixels)
     return background

@@ -122,6 +122,8 @@ class SceneCube:
             if low <= kelvin(factor) <= high:
                 scale = factor * self._bands[0].scale
                 remedy = f"If it is in {unit}, --scale {scale:g} makes it {kelvin(factor):.0f} K."
+        if (own := self._bands[0].scale) != 1 and low <= kelvin(1 / own) <= high:
+            remedy = f"It was scaled by {own:g}, as its tags or the model said. Pass --scale 1."
         raise InputError(
             f"{self.label} implies a ground temperature of {kelvin(1):,.0f} K, so its radiance "
             f"is not in W/m²/sr/µm. {remedy}"

@@ -14,12 +14,14 @@ from geomir.errors import MismatchError, UsageError, counted, listing
 from geomir.labels.truth import Marks
 from geomir.readers.lone import scene_name
 from geomir.readers.placing import Placement, placement_of
-from geomir.readers.scene import Scene, shape_of, transformer
+from geomir.readers.scene import Scene, lattice, shape_of, transformer, values_at
 from geomir.units import Halo, distance_text
 
 log = logging.getLogger("geomir")
 
 WIDEST_HALO = 200
+
+_UNKNOWN = 0.02
 
 
 def halo_pixels(halo: Halo, scene: Scene) -> int:
@@ -31,7 +33,7 @@ def halo_pixels(halo: Halo, scene: Scene) -> int:
                 f"{scene.attrs['name']} is not georeferenced, so --halo {halo} has no size in "
                 "it. Give it in pixels, like --halo 2px."
             )
-        size /= np.sqrt(placement.pixel_area_m2(shape_of(scene)))
+        size /= placement.shorter_side_m(shape_of(scene))
     if size > WIDEST_HALO:
         raise UsageError(
             f"--halo {halo} is {size:,.0f} pixels of {scene.attrs['name']}, and the most is "
@@ -81,6 +83,7 @@ class Locator:
             ):
                 placed[number] |= bool(len(pixels))
                 found += [pixels] if len(pixels) else []
+        self._require_covered(name, scene, placement)
         # The same target from two files, or twice in one, is one.
         distinct = list({pixels.tobytes(): pixels for pixels in found}.values())
         self._bare += [] if distinct else [name]
@@ -105,6 +108,23 @@ class Locator:
                 "No truth lies in %s, so all of it counts as clear.", listing(self._bare, 3)
             )
 
+    def _require_covered(self, name: str, scene: Scene, placement: Placement | None) -> None:
+        """Refuse masks that leave part of a scene unknown, which would then count as clear."""
+        if any(marks.known is None for marks in self.truth):
+            return
+        whole, parts = shapely.box(0, 0, *shape_of(scene)[::-1]), []
+        for marks in self.truth:
+            if not marks.in_pixels:
+                parts += list(self._on_grid(marks, np.array([marks.known]), scene, placement))
+            elif self._by_file_name(marks) == name:
+                parts.append(marks.known)
+        unknown = whole.difference(shapely.union_all(shapely.make_valid(parts))).buffer(-1)
+        if unknown.area > _UNKNOWN * whole.area and _has_data(scene, unknown):
+            raise MismatchError(
+                f"The masks say nothing of {unknown.area / whole.area:.0%} of {name}, where any "
+                "target would be taken for background. Crop the scene, or fill the mask with 0."
+            )
+
     def _scenes_of(self, marks: Marks) -> np.ndarray:
         known = {name.casefold(): name for name in self.names}
         typed, which = np.unique(marks.scenes, return_inverse=True)
@@ -124,7 +144,7 @@ class Locator:
         ]
         if fitting:
             return max(fitting, key=len)
-        if len(self.names) == len(self.truth) == 1:
+        if len(self.names) == len(self.truth) == 1 and not marks.of_itself:
             return self.names[0]
         if marks.grid:
             return stem
@@ -159,6 +179,13 @@ class Locator:
             return a * x + b * y + c, d * x + e * y + f
 
         return shapely.transform(shapes, to_pixels, interleaved=False)
+
+
+def _has_data(scene: Scene, area: shapely.Geometry) -> bool:
+    rows, cols = lattice(scene, 16)
+    inside = shapely.contains_xy(area, cols + 0.5, rows + 0.5)
+    band = str(list(scene.data_vars)[len(scene.data_vars) // 2])
+    return bool(np.nan_to_num(values_at(scene, [band], rows[inside], cols[inside])[band]).any())
 
 
 def _pixels(target: shapely.Geometry, shape: tuple[int, int]) -> np.ndarray:

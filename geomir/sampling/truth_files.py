@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,8 @@ def _of_objects(truth: Any, columns: Columns, left_out: Tally) -> Iterator[Marks
         truth.items() if isinstance(truth, dict) else (("mask", t) for t in as_list(truth))
     ):
         if isinstance(item, pd.DataFrame):
-            yield read_marks(table_files.from_frame(item, "The table of truth"), columns, left_out)
+            named = item.assign(scene=name) if isinstance(truth, dict) else item
+            yield read_marks(table_files.from_frame(named, "The table of truth"), columns, left_out)
         elif np.ndim(item) == 2:
             yield _of_mask(str(name), np.asarray(item) > 0, None)
         elif isinstance(truth, dict) or not isinstance(item, str | os.PathLike):
@@ -62,7 +64,16 @@ def _of_raster(path: Path) -> Marks:
         raise InputError(f"{path} has {len(scene.data_vars)} bands, and a mask of truth has one.")
     band, height = scene.variables[next(iter(scene.data_vars))], shape_of(scene)[0]
     strips = (band[top : top + _ROWS_AT_ONCE].values for top in range(0, height, _ROWS_AT_ONCE))
-    return _of_mask(str(path), np.concatenate([own > 0 for own in strips]), placement_of(scene))
+    marked, unknown = zip(*((own > 0, np.isnan(own)) for own in strips), strict=True)
+    marks = _of_mask(str(path), np.concatenate(marked), placement := placement_of(scene))
+    known = ~np.concatenate(unknown)
+    # Many masks call their whole background nodata. One that has zeros means it.
+    known = known if (known & ~np.concatenate(marked)).any() else np.ones_like(known)
+    transform = placement.transform if placement else rasterio.Affine.identity()
+    outlines = rasterio.features.shapes(known.view("u1"), known, 4, transform)
+    return replace(
+        marks, known=shapely.multipolygons([shapely.geometry.shape(own) for own, _ in outlines])
+    )
 
 
 def _of_matlab(path: Path, columns: Columns, left_out: Tally) -> Marks:
@@ -76,7 +87,8 @@ def _of_matlab(path: Path, columns: Columns, left_out: Tally) -> Marks:
     if len(masks) > 1:
         raise InputError(f"{path} holds the masks {matlab.described(masks)}. Save one on its own.")
     if masks:
-        return _of_mask(str(path), masks.popitem()[1] > 0, None)
+        marks = _of_mask(str(path), masks.popitem()[1] > 0, None)
+        return replace(marks, of_itself=any(len(own.shape) == 3 for own in found.values()))
     lists = {name: own for name, own in found.items() if len(own.shape) == 1}
     longest = pd.Series(list(map(len, lists.values()))).mode().max()
     frame = pd.DataFrame({k.rpartition(".")[2]: v for k, v in lists.items() if len(v) == longest})

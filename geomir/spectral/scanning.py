@@ -20,6 +20,8 @@ _WINDOW_VALUES = 1 << 21
 _VIEW_VALUES = 1 << 23
 """A window of an array is no copy, and so can be larger."""
 _SAMPLED_ROWS = 5
+_TELLING_PIXELS = 100
+"""A band that is zero in so many pixels that have data has been blanked."""
 
 Window = tuple[slice, slice]
 Strips = Iterator[np.ndarray]
@@ -59,8 +61,9 @@ def sample(cube: Cube) -> np.ndarray:
 def live_bands(pixels: np.ndarray) -> np.ndarray:
     """Find the bands that most of some pixels have. A dead one would leave no spectrum whole."""
     missing = _missing(pixels)
-    missing = missing[(~missing & (pixels != 0)).any(axis=1)]
-    return 2 * missing.sum(axis=0) <= len(missing)
+    seen = (~missing & (pixels != 0)).any(axis=1)
+    zeroed = ~pixels[seen].any(axis=0) & (seen.sum() >= _TELLING_PIXELS)
+    return (2 * missing[seen].sum(axis=0) <= seen.sum()) & ~zeroed
 
 
 def _missing(values: np.ndarray) -> np.ndarray:

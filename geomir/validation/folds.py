@@ -12,17 +12,20 @@ from scipy.spatial import KDTree
 from geomir import sphere
 from geomir.bags import Bags
 from geomir.errors import InputError, UsageError, listing
+from geomir.validation.overlap import overlapping
 
-SCHEMES = ("place", "year", "random")
+SCHEMES = ("place", "year", "blocks", "random")
 
-_SAME_OVERPASS_S = 600
+_BLOCKS_A_FOLD = 6
+_BUFFER = 0.1
+"""Of a block's side."""
 _SAME_PLACE = 0.25
 """In radii. Two sites this near have over five sixths of their ground in common."""
 
 
 @dataclass(frozen=True)
 class Folds:
-    """A scikit-learn splitter over `Bags` that holds out whole places, years or single bags.
+    """A scikit-learn splitter over `Bags` that holds out places, years, blocks or single bags.
 
     There are never more folds than groups. Except in random folds, a training bag that shares
     pixels with a test bag is dropped. Sites that nearly coincide count as one place.
@@ -31,6 +34,10 @@ class Folds:
     by: str = "place"
     folds: int = 5
     seed: int = 0
+    block_m: float | None = None
+    """The side of a block. By default, about six blocks go to a fold."""
+    buffer_m: float | None = None
+    """Training places this near a test place are dropped too. By default, a tenth of a block."""
 
     def __post_init__(self) -> None:
         if self.by not in SCHEMES:
@@ -48,6 +55,13 @@ class Folds:
         for fold in range(folds.max() + 1):
             test = folds == fold
             train = ~test if self.by == "random" else ~test & ~overlapping(X, test)
+            if self.by == "blocks":
+                lon, lat = _middles(X)
+                buffer = (
+                    _BUFFER * self._side_m(lon, lat) if self.buffer_m is None else self.buffer_m
+                )
+                at = sphere.to_vectors(lon, lat)
+                train &= KDTree(at[test]).query(at)[0] >= sphere.chord(buffer)
             yield np.flatnonzero(train), np.flatnonzero(test)
 
     def groups(self, bags: Bags) -> np.ndarray:
@@ -55,9 +69,25 @@ class Folds:
             return _distinct_places(bags)
         if self.by == "random":
             return bags.table["bag_id"].to_numpy(dtype=str)
+        if self.by == "blocks":
+            lon, lat = _middles(bags)
+            step = self._side_m(lon, lat) / sphere.METRES_PER_DEGREE
+            row = np.floor((lat - lat.min()) / step)
+            east = (lon - sphere.bounds(lon, lat)[0]) % 360
+            col = np.floor(
+                east * np.cos(np.radians(np.minimum(lat.min() + (row + 0.5) * step, 90))) / step
+            )
+            return np.unique([row, col], axis=1, return_inverse=True)[1].ravel()
         if bags.table["time"].isna().any():
             raise InputError("Some bags have no time, so years cannot be held out. Use --cv place.")
         return bags.table["time"].dt.year.to_numpy()
+
+    def _side_m(self, lon: np.ndarray, lat: np.ndarray) -> float:
+        west, south, east, north = sphere.bounds(lon, lat)
+        wide, tall = (east - west) * np.cos(np.radians(lat.mean())), north - south
+        blocks = _BLOCKS_A_FOLD * self.folds
+        degrees = max(np.sqrt(wide * tall / blocks), max(wide, tall) / blocks)
+        return self.block_m or float(degrees * sphere.METRES_PER_DEGREE) or 1
 
     def assign(self, bags: Bags) -> np.ndarray:
         """Give each bag its fold: groups in random order, each to the fold that is smallest.
@@ -66,7 +96,7 @@ class Folds:
         """
         names, group, sizes = np.unique(self.groups(bags), return_inverse=True, return_counts=True)
         if len(names) < 2:
-            unit = "bag" if self.by == "random" else self.by
+            unit = {"random": "bag", "blocks": "block"}.get(self.by, self.by)
             raise InputError(
                 f"All the bags are of one {unit}, {listing(names)}, so none can be held out. "
                 "Add more, or choose another --cv."
@@ -80,36 +110,12 @@ class Folds:
         return fold_of[group]
 
 
-def overlapping(bags: Bags, test: np.ndarray) -> np.ndarray:
-    """Find the other bags whose footprint meets that of a `test` bag on the same overpass."""
-    shared = np.zeros(len(bags), bool)
-    if not bags.recipe or bags.kind not in ("sites", "zones") or "bag_lon" not in bags.table:
-        return shared
-    if bags.recipe.kind == "zones":
-        return _sharing_pixels(bags, test)
-    reach = sphere.chord(2 * bags.recipe.radius_m)
-    places = sphere.to_vectors(bags.table["bag_lon"], bags.table["bag_lat"])
-    time = bags.table["time"].to_numpy()
-    seconds = np.nan_to_num((time - np.datetime64("2000-01-01")) / np.timedelta64(1, "s"))
-    # With time as a fourth axis, one box query finds the few pairs that need measuring.
-    points = np.column_stack([places, seconds * reach / _SAME_OVERPASS_S])
-    held, rest = np.flatnonzero(test), np.flatnonzero(~test)
-    pairs = KDTree(points[held]).sparse_distance_matrix(
-        KDTree(points[rest]), reach, p=np.inf, output_type="ndarray"
-    )
-    close = sphere.length(places[held[pairs["i"]]] - places[rest[pairs["j"]]]) < reach
-    shared[rest[pairs["j"][close]]] = True
-    return shared
-
-
-def _sharing_pixels(bags: Bags, test: np.ndarray) -> np.ndarray:
-    assert bags.lon is not None
-    assert bags.lat is not None
-    owner = np.repeat(np.arange(len(bags)), bags.counts)
-    season = pd.factorize(bags.table["time"])[0][owner]
-    pixels = pd.Series(bags.lon[:] + 1j * (bags.lat[:] + 360 * season))
-    shared = pixels.isin(pixels[test[owner]]).to_numpy()
-    return (np.bincount(owner[shared], minlength=len(bags)) > 0) & ~test
+def _middles(bags: Bags) -> tuple[np.ndarray, np.ndarray]:
+    """Give each bag the middle of its place, so that no block cuts a place in two."""
+    if not bags.has_positions:
+        raise InputError("These bags have no positions, so they form no blocks. Use --cv place.")
+    at = pd.DataFrame(sphere.to_vectors(bags.table["bag_lon"], bags.table["bag_lat"]))
+    return sphere.to_degrees(at.groupby(_distinct_places(bags)).transform("mean").to_numpy())
 
 
 def _distinct_places(bags: Bags) -> np.ndarray:

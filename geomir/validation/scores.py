@@ -7,6 +7,8 @@ from scipy.special import stdtr
 
 SIGNIFICANCE = 0.05
 
+_RESAMPLES = 2000
+
 
 def regression_scores(labels: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
     errors, spread = predictions - labels, np.var(labels)
@@ -62,3 +64,29 @@ def lead(differences: np.ndarray) -> float:
     """Give the mean of paired differences, in standard errors."""
     error = differences.std(ddof=1) / np.sqrt(len(differences))
     return float(differences.mean() / max(error, 1e-12))
+
+
+def difference_interval(
+    losses: np.ndarray, others: np.ndarray, groups: np.ndarray, power: float
+) -> np.ndarray:
+    """Give a 95% interval for the difference of two mean losses, each raised to a `power`.
+
+    Whole groups are drawn with replacement, the same for both.
+    """
+    group = np.unique(groups, return_inverse=True)[1]
+    sums = np.stack([np.bincount(group, own) for own in (losses, others, None)], axis=1)
+    rng = np.random.default_rng(0)
+    totals = np.array(
+        [sums[rng.integers(len(sums), size=len(sums))].sum(axis=0) for _ in range(_RESAMPLES)]
+    )
+    means = (totals[:, :2] / totals[:, 2:]) ** power
+    return np.quantile(means[:, 0] - means[:, 1], [SIGNIFICANCE / 2, 1 - SIGNIFICANCE / 2])
+
+
+def envelope(aod: np.ndarray) -> np.ndarray:
+    """Give the error that MODIS's Dark Target retrieval is expected to stay within, over land."""
+    return 0.05 + 0.15 * aod
+
+
+def within_envelope(labels: np.ndarray, predictions: np.ndarray) -> float:
+    return float(np.mean(np.abs(predictions - labels) <= envelope(labels)))

@@ -12,7 +12,7 @@ from geomir import catalog, labels, readers, sphere, units
 from geomir.bags import Bags, Reading, Recipe, Tally
 from geomir.errors import InputError, listing
 from geomir.files import PathLike, find_files
-from geomir.labels import aeronet, nass, table_files, tables
+from geomir.labels import aeronet, nass, table_files, tables, truth
 from geomir.labels.keyed import KEYS
 from geomir.labels.sites import period_text
 from geomir.models.saving import read_header
@@ -23,6 +23,7 @@ from geomir.readers.scene import crs_of, features_of, masks_of, outline, shape_o
 from geomir.sampling import band_choice
 from geomir.store import is_store, open_bags
 from geomir.workflows.rasters import coverage, outline_of
+from geomir.workflows.table_bags import bag_table
 
 About = dict[str, Any]
 
@@ -39,6 +40,8 @@ def info(path: PathLike | None = None) -> About:
     files = envi.by_header(find_files([path or target]))
     if len(files) == 1 and files[0].is_file() and _is_safetensors(files[0]):
         return _model(read_header(files[0]))
+    if len(files) == 1 and files[0].suffix.lower() == ".npz":
+        return _store(bag_table(files[0])) | {"kind": "bags, for bag --table"}
     rasters = [file for file in files if file.suffix.lower() in _RASTERS]
     sheets = [file for file in files if file.suffix.lower() in table_files.SUFFIXES]
     if rasters and sheets:
@@ -199,7 +202,7 @@ def _labels(paths: Sequence[Path]) -> About:
         # A table that needs an option is still worth describing.
         table = labels.open_table(paths[0], labels.Columns())
         columns = list(table.frame.columns)
-        if len(paths) == 1 and (known := _zones_or_nass(table)):
+        if len(paths) == 1 and (known := _zones_or_nass(table) or _truth(paths[0])):
             return known
         if len(paths) == 1 and (aeronet.is_aeronet(columns) or table.frame.empty):
             raise
@@ -215,6 +218,20 @@ def _labels(paths: Sequence[Path]) -> About:
         "label": sites.label and str(sites.label),
         "values": _spread(sites.readings["value"].to_numpy()),
         "left_out": left_out.as_dict(),
+    }
+
+
+def _truth(path: Path) -> About | None:
+    try:
+        marks = truth.read_marks(
+            truth.open_truth(path, labels.Columns()), labels.Columns(), Tally()
+        )
+    except InputError:
+        return None
+    about = {"kind": "points, as truth", "points": len(marks.shapes)}
+    return about | {
+        "in": "pixels" if marks.in_pixels else "coordinates",
+        "scenes": sorted(set(marks.scenes.tolist()) - {""}),
     }
 
 

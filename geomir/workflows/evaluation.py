@@ -1,39 +1,31 @@
 """Finding out what models achieve on places and years that they never saw."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from geomir import models
-from geomir.bags import Bags, Tally
-from geomir.errors import InputError, UsageError, counted
+from geomir import models, units
+from geomir.bags import Bags, Reading, Tally
+from geomir.errors import UsageError
 from geomir.files import PathLike, as_list, refuse_existing, staged
+from geomir.labels import Columns
 from geomir.models.base import BagModel
-from geomir.models.detector import Detector
 from geomir.outputs.evaluations import FILES, Evaluation
+from geomir.outputs.report import write_report
 from geomir.progress import track
-from geomir.validation import Folds, class_scores, regression_scores
-from geomir.validation.detections import found_at, targets_in
-from geomir.workflows import verdicts
+from geomir.readers import Rasters
+from geomir.validation import Folds
+from geomir.workflows import diagnostics, metrics, verdicts
+from geomir.workflows.bagging import conditions
 from geomir.workflows.held_out_scenes import HeldOutScenes, Trained
-from geomir.workflows.inputs import as_labelled_bags, new_models, usual_models
-from geomir.workflows.verdicts import BASELINE
-
-
-class _Split(NamedTuple):
-    cv: str
-    repeat: int
-    fold: int
-    train: np.ndarray
-    test: np.ndarray
-    groups: np.ndarray
-    """The place or year of each test bag."""
+from geomir.workflows.inputs import as_labelled_bags, new_models
+from geomir.workflows.products import PRODUCT, product_values
+from geomir.workflows.splits import Split, lay_out
+from geomir.workflows.verdicts import LOCATION, MEAN
 
 
 def evaluate(
@@ -41,163 +33,163 @@ def evaluate(
     model: str | BagModel | Sequence[str | BagModel] | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
-    cv: str = "place",
+    cv: str | None = None,
     folds: int = 5,
-    repeats: int = 1,
+    repeats: int | None = None,
+    block: str | float | None = None,
+    buffer: str | float | None = None,
+    protocol: str | None = None,
+    compare: Rasters | None = None,
+    nodata: float | None = None,
+    scale: float | None = None,
+    offset: float | None = None,
     truth: Any = None,
     halo: str | float | None = None,
+    where: Mapping[str, Any] | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    labels_crs: str | None = None,
     scenes: Any = None,
     seed: int | None = None,
     device: str | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
 ) -> Evaluation:
-    """Cross-validate some models beside the training mean, holding out whole places by default.
+    """Cross-validate some models beside the training mean and location alone.
 
-    Bags of several years are also scored with years held out, and random folds are shown beside
-    places held out. `model` may be ``"all"``. `out` is a folder for the tables and pictures.
+    Whole places are held out by default. Bags of several years are also scored with years held
+    out, and random folds are shown beside. `model` may be ``"all"``. `compare` is an existing
+    product to set beside the models. `out` is a folder for the tables and ``report.html``.
 
     Models of chips also score the whole of each held-out scene, against the truth and `halo` that
     made the bags or against another `truth`. `scenes` says where they are, if they have moved.
     """
-    Folds(cv, folds)
+    if protocol not in (None, "paper"):
+        raise UsageError(f"--protocol {protocol} is not known. There is only paper.")
+    repeats = (10 if protocol else 1) if repeats is None else repeats
     if repeats < 1 or (seed or 0) < 0:
         raise UsageError("--repeats must be at least 1, and --seed at least 0.")
+    scheme = _scheme(cv or ("random" if protocol else "place"), folds, seed or 0, block, buffer)
+    reading = Reading.from_options(nodata=nodata, scale=scale, offset=offset)
+    if compare is None and reading != Reading():
+        raise UsageError("--nodata, --scale and --offset are about --compare. Give that too.")
     folder = None if out is None else Path(out).expanduser()
     if folder:
         refuse_existing([folder / name for name in FILES], overwrite)
     data, left_out = as_labelled_bags(bags), Tally()
-    asked = _asked(model, data, settings)
-    estimators = _named(
-        [own.for_bags(data) for own in new_models(asked, settings or {}, seed, device)]
-    )
-    if len({own.task for own in estimators.values() if own.name != BASELINE}) > 1:
-        raise UsageError("The models are set to different tasks, and cannot be compared.")
-    estimators[BASELINE].set_params(task=next(iter(estimators.values())).task)
+    estimators = _estimators(model, data, settings or {}, seed, device)
     if data.kind != "chips" and any(own is not None for own in (truth, halo, scenes)):
         raise UsageError("--truth, --halo and --scenes go with bags of chips.")
-    whole = HeldOutScenes(data, scenes, truth, halo, left_out) if data.kind == "chips" else None
-    splits = _splits(data, _schemes(data, cv), folds, repeats, seed or 0, left_out)
+    columns = Columns(x=x, y=y, crs=labels_crs, where=conditions(where))
+    if truth is None and columns != Columns():
+        raise UsageError("--where, --x, --y and --labels-crs are about --truth. Give that too.")
+    whole = (
+        HeldOutScenes(data, scenes, truth, columns, halo, left_out)
+        if data.kind == "chips"
+        else None
+    )
+    product = None if compare is None else product_values(compare, reading, data, left_out)
+    splits = lay_out(data, scheme, repeats, bool(protocol), left_out)
 
-    parts, trained, fits = [], [], list(product(estimators, splits))
+    # Random folds beside honest ones, or honest ones beside the paper's, are only for contrast.
+    contrasted = next(iter(estimators)), MEAN, LOCATION
+    fits = [
+        (name, split)
+        for name in estimators
+        for split in splits
+        if name in contrasted or split.cv == scheme.by or not (split.cv == "random" or protocol)
+    ]
+    parts, trained = [], []
+    first: dict[str, BagModel] = {}
     for name, split in track(fits, "Fitting", len(fits)):
-        fitted, test = clone(estimators[name]).fit(data[split.train]), data[split.test]
-        parts.append(_predictions(name, fitted, test, split))
-        if whole and name != BASELINE and split.cv != "random":
+        fitted, test = _fitted(estimators[name], data, split), data[split.test]
+        parts.append(_predictions(name, fitted.assess(test), test, split))
+        first |= {name: fitted} if split is splits[0] else {}
+        if whole and name != MEAN and split.cv != "random":
             trained.append(
                 Trained(name, split.cv, split.repeat, fitted, test.table["scene"].unique())
             )
-    results, classes = pd.concat(parts, ignore_index=True), estimators[BASELINE].classifies
+    results, classes = pd.concat(parts, ignore_index=True), estimators[MEAN].classifies
     scores = whole.scores(trained, device) if whole and trained else None
-    said = (
-        verdicts.of_bags(results, classes) if scores is None else verdicts.of_scenes(scores, data)
-    )
+    table = metrics.tabulate(results, scores, data, classes)
+    said = verdicts.of_chips(scores, data) if whole else verdicts.of_bags(results, estimators)
+    results = results[results["cv"] == scheme.by].reset_index(drop=True)
+    if product is not None:
+        results = _with_product(results, pd.Series(product, data.table["bag_id"]))
+        row = metrics.tabulate(results[results["model"] == PRODUCT], None, data, classes)
+        table = pd.concat([table, row.filter(regex="^(?!difference)")], ignore_index=True)
+        said.append(verdicts.of_product(results))
     evaluation = Evaluation(
-        _metrics(results, scores, classes),
-        results[results["cv"] == cv].drop(columns=["cv", "group"]).reset_index(drop=True),
+        table,
+        results.drop(columns=["cv", "group"]),
         scores,
-        _signatures(estimators, data) if classes else None,
+        diagnostics.signatures(estimators, data) if classes else None,
         said,
-        data.recipe,
+        data,
         left_out,
     )
     if folder:
+        insight = None if whole else diagnostics.look_inside(first, data, splits[0])
         stale = [folder / name for name in FILES if (folder / name).is_file()]
         with staged(folder, overwrite=overwrite, retire=stale) as scratch:
             evaluation.write(scratch)
+            write_report(evaluation, insight, scratch)
     return evaluation
 
 
-def _asked(model: Any, bags: Bags, settings: Mapping[str, Any] | None) -> list[str | BagModel]:
-    asked = as_list(model or usual_models(bags, settings))
+def _scheme(cv: str, folds: int, seed: int, block: Any, buffer: Any) -> Folds:
+    if cv != "blocks" and (block is not None or buffer is not None):
+        raise UsageError("--block and --buffer go with --cv blocks.")
+    block_m = None if block is None else units.metres(block, "--block")
+    buffer_m = None if buffer is None else units.metres(buffer, "--buffer", zero=True)
+    return Folds(cv, folds, seed, block_m, buffer_m)
+
+
+def _estimators(
+    model: Any, bags: Bags, settings: Mapping[str, Any], seed: int | None, device: str | None
+) -> dict[str, BagModel]:
+    """Name the models that were asked for, and put the baselines after them."""
+    asked = as_list(model or [models.DEFAULT, *["wdw"] * (bags.kind == "chips")])
     if "all" in asked:
         task = "classification" if bags.has_classes else "regression"
-        asked.remove("all")
-        asked += [name for name in models.MODELS if task in models.model_class(name).tasks]
-    return list(dict.fromkeys([*asked, BASELINE]))
-
-
-def _named(estimators: Sequence[BagModel]) -> dict[str, BagModel]:
+        every = (name for name in models.MODELS if task in models.model_class(name).tasks)
+        asked = [
+            *(own for own in asked if own != "all"),
+            *(own for own in every if own != LOCATION),
+        ]
+    made = [
+        own.for_bags(bags) for own in new_models(list(dict.fromkeys(asked)), settings, seed, device)
+    ]
+    if len(tasks := {own.task for own in made}) > 1:
+        raise UsageError("The models are set to different tasks, and cannot be compared.")
     named: dict[str, BagModel] = {}
-    for number, estimator in enumerate(estimators, start=1):
-        if estimator.name not in named:
-            named[estimator.name] = estimator
-        elif estimator.name != BASELINE:
-            named[f"{estimator.name}-{number}"] = estimator
-    return named
-
-
-def _schemes(bags: Bags, cv: str) -> list[str]:
-    time = bags.table["time"]
-    also = {
-        "place": cv == "random" and len(set(Folds("place").groups(bags))) > 1,
-        "year": time.notna().all() and time.dt.year.nunique() > 1,
+    for number, own in enumerate(made, start=1):
+        if own.name not in (MEAN, LOCATION):
+            named[f"{own.name}-{number}" if own.name in named else own.name] = own
+    baselines: list[Any] = [MEAN, *[LOCATION] * (bags.has_positions and bags.kind != "chips")]
+    shared = {"task": tasks.pop(), "intervals": made[0].intervals}
+    return named | {
+        own.name: own.for_bags(bags) for own in new_models(baselines, shared, seed, None)
     }
-    return list(dict.fromkeys([cv, *(scheme for scheme, wanted in also.items() if wanted)]))
 
 
-def _splits(
-    bags: Bags, schemes: Sequence[str], folds: int, repeats: int, seed: int, left_out: Tally
-) -> list[_Split]:
-    splits = []
-    for cv, repeat in product(schemes, range(repeats)):
-        own = list(Folds(cv, folds, seed + repeat).split(bags))
-        if min(len(train) for train, _ in own) < 2:
-            if cv != schemes[0]:
-                left_out.add("split", f"by {cv}, which leaves too little to train on")
-                continue
-            raise InputError(
-                f"Holding out by {cv} leaves under 2 of the {counted(len(bags), 'bag')} to "
-                "train on, once those that share pixels with test bags are dropped. Add more "
-                "sites, or make the bags with a smaller --radius."
-            )
-        groups = Folds(cv).groups(bags).astype(str)
-        for fold, (train, test) in enumerate(own):
-            shared = len(bags) - len(train) - len(test)
-            left_out.add("training bag", "sharing pixels with a test bag, over all folds", shared)
-            splits.append(_Split(cv, repeat, fold, train, test, groups[test]))
-    return splits
+def _fitted(estimator: BagModel, bags: Bags, split: Split) -> BagModel:
+    model = clone(estimator)
+    if model.intervals == "all" and set(bags.years[split.test]) <= set(bags.years[split.train]):
+        model.set_params(intervals="places")
+    validation = None if split.validation is None else bags[split.validation]
+    return model.fit(bags[split.train], validation=validation)
 
 
-def _predictions(name: str, fitted: BagModel, test: Bags, split: _Split) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "model": name,
-            "cv": split.cv,
-            "group": split.groups,
-            "bag_id": test.table["bag_id"],
-            "repeat": split.repeat,
-            "fold": split.fold,
-            "label": test.labels,
-            "prediction": fitted.estimate(test),
-        }
+def _predictions(name: str, assessed: pd.DataFrame, test: Bags, split: Split) -> pd.DataFrame:
+    about = {"model": name, "cv": split.cv, "group": split.groups, "bag_id": test.table["bag_id"]}
+    fold = {"repeat": split.repeat, "fold": split.fold, "label": test.labels}
+    return pd.DataFrame(about | fold | dict(assessed))
+
+
+def _with_product(results: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
+    rows = results[results["model"] == MEAN].assign(
+        model=PRODUCT, lower=np.nan, upper=np.nan, unfamiliar=False
     )
-
-
-def _metrics(results: pd.DataFrame, scores: pd.DataFrame | None, classes: bool) -> pd.DataFrame:
-    rows: dict[Any, dict[str, Any]] = defaultdict(dict)
-    for key, own in () if scores is None else scores.groupby(["model", "cv"], sort=False):
-        found = {f"found_at_{level}": number for level, number in found_at(own).items()}
-        rows[key] = {"targets": targets_in(own), **found}
-    for key, own in results.groupby(["model", "cv"], sort=False):
-        repeats = (one[["label", "prediction"]].to_numpy().T for _, one in own.groupby("repeat"))
-        score = class_scores if classes else regression_scores
-        rows[key] |= pd.DataFrame([score(*columns) for columns in repeats]).mean().to_dict()
-    table = pd.DataFrame([{"model": name, "cv": cv, **row} for (name, cv), row in rows.items()])
-    best = next(column for column in ("found_at_10", "accuracy", "rmse") if column in table)
-    table = table.sort_values(best, ascending=best == "rmse", kind="stable")
-    return pd.concat([table[table["cv"] == cv] for cv in results["cv"].unique()], ignore_index=True)
-
-
-def _signatures(estimators: Mapping[str, BagModel], bags: Bags) -> pd.DataFrame | None:
-    """Fit the detectors once more, to all the bags, to show what they learn of each band."""
-    tables, bands = [], bags.recipe.features if bags.recipe else ()
-    for name, estimator in estimators.items():
-        if isinstance(estimator, Detector) or (estimator.name == "auto" and bags.kind == "chips"):
-            learned = clone(estimator).fit(bags).signatures().reset_index()
-            learned["wavelength_nm"] = pd.Series(
-                [band.wavelength_nm for band in bands], dtype=float
-            )
-            curves = learned.melt(["feature", "wavelength_nm"], var_name="curve")
-            tables += [pd.DataFrame({"model": name, **curves})] if len(curves) else []
-    return pd.concat(tables, ignore_index=True) if tables else None
+    rows["prediction"] = rows["bag_id"].map(values)
+    return pd.concat([results, rows.dropna(subset="prediction")], ignore_index=True)

@@ -37,7 +37,13 @@ class HeldOutScenes:
     """Finds the scenes of some chips, and their truth, before any model is fitted."""
 
     def __init__(
-        self, bags: Bags, scenes: Any, truth: Any, halo: str | float | None, left_out: Tally
+        self,
+        bags: Bags,
+        scenes: Any,
+        truth: Any,
+        columns: Columns,
+        halo: str | float | None,
+        left_out: Tally,
     ) -> None:
         recipe = bags.recipe
         assert recipe
@@ -63,7 +69,7 @@ class HeldOutScenes:
             found.append(moved.get(name) or lone(source, recipe.reading, name))
         self.scenes = surveys.Scenes(found, recipe.reading, None)
         if truth is not None:
-            self.truths = self.scenes.truth(truth, Columns(), reach, left_out)
+            self.truths = self.scenes.truth(truth, columns, reach, left_out)
         else:
             self.truths = {
                 own.name: surveys.Truth(

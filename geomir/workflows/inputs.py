@@ -37,13 +37,6 @@ def fitted_model(model: "BagModel | PathLike", device: str | None) -> "BagModel"
     return loaded
 
 
-def usual_models(bags: Bags, settings: Mapping[str, Any] | None) -> tuple[str, ...]:
-    """Name the default model for some bags, and then its baseline."""
-    if (settings or {}).get("task") == "regression" or not bags.has_classes:
-        return "attention", "aggregated"
-    return ("auto", "wdw") if bags.kind == "chips" else ("auto", "aggregated")
-
-
 def new_models(
     models: "list[str | BagModel]",
     settings: Mapping[str, Any],
@@ -57,7 +50,7 @@ def new_models(
     given = {key: value for key, value in shared.items() if value is not None} | dict(settings)
     for model in models:
         example = model_class(model)() if isinstance(model, str) else model
-        own = example.get_params()
+        own = example.get_params(deep=False)
         known |= own
         chosen = {key: value for key, value in given.items() if key in own}
         made.append(example.__class__(**own | chosen).checked())

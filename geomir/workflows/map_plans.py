@@ -152,7 +152,9 @@ def _around_cells(
     for haul in track(
         in_parallel(_cell_haul, tasks, per_worker=1), "Mapping", blocks * len(passes)
     ):
-        yield _counted(haul, recipe, left_out)
+        bags = _counted(haul, recipe, left_out)
+        times = pd.Series(haul.times, haul.owners)[bags.table["owner"]].to_numpy()
+        yield _at_cells(bags, grid, bags.table["owner"].to_numpy(), times)
 
 
 def _cell_haul(grid: Grid, cells: np.ndarray, sources: Sequence[Source], recipe: Recipe) -> Haul:
@@ -182,7 +184,7 @@ def _within_windows(
         left_out.add("cell", TOO_FEW_DATES, len(short))
         for haul in gatherer.hauls(runs, keys):
             bags = _counted(haul, recipe, left_out)
-            yield replace(bags, table=bags.table.assign(owner=cells[bags.table["owner"]]))
+            yield _at_cells(bags, grid, cells[bags.table["owner"]], stack.end(recipe.calendar))
 
 
 def _within_zones(
@@ -193,6 +195,11 @@ def _within_zones(
         sampler = replace(sampler, recipe=recipe, left_out=left_out, quiet=True)
     for bags in sampler.bags(seasons):
         yield replace(bags, table=bags.table.assign(owner=names.get_indexer(bags.table["zone"])))
+
+
+def _at_cells(bags: Bags, grid: Grid, cells: np.ndarray, time: np.ndarray | np.datetime64) -> Bags:
+    lon, lat = grid.positions(cells)
+    return replace(bags, table=bags.table.assign(owner=cells, bag_lon=lon, bag_lat=lat, time=time))
 
 
 def _counted(haul: Haul, recipe: Recipe, left_out: Tally) -> Bags:

@@ -17,7 +17,7 @@ from geomir.errors import InputError, MismatchError, OutputError, UsageError, li
 from geomir.files import PathLike, refuse_existing, staged
 from geomir.labels.zones import read_zones
 from geomir.models.base import BagModel
-from geomir.outputs.maps import Map, burn, companions
+from geomir.outputs.maps import BANDS, Map, burn, companions
 from geomir.progress import track
 from geomir.readers import Rasters
 from geomir.workflows import map_plans
@@ -25,8 +25,11 @@ from geomir.workflows.bagging import conditions
 from geomir.workflows.inputs import fitted_model
 from geomir.workflows.magnitudes import UnitCheck
 from geomir.workflows.map_plans import Plan, Request
+from geomir.workflows.pixel_maps import pixel_map, salience_layer
 from geomir.workflows.rasters import choose_rasters, codes, crop_masks, opened
-from geomir.workflows.salience import salience_layer
+
+_WHOLE_BAG = 20
+"""About how many times its sample a bag holds, for sizing blocks of cells."""
 
 
 def predict_map(
@@ -54,9 +57,11 @@ def predict_map(
 ) -> xr.Dataset | geopandas.GeoDataFrame:
     """Predict for each cell of a grid, or each of `zones`, from bags made as in training.
 
-    A grid comes as ``prediction(y, x)``, with ``time`` in front if there are several overpasses or
-    seasons. Zones come as a GeoDataFrame. ``composite="mean"`` averages over time, and adds
-    ``count``. With `out`, each map is written as a COG with a PNG beside it, and zones as GeoJSON
+    A grid comes as ``prediction``, ``lower``, ``upper`` and ``unfamiliar`` on ``(y, x)``, with
+    ``time`` in front if there are several overpasses or seasons. Zones come as a GeoDataFrame.
+    ``composite="mean"`` averages over time, and adds ``count``.
+
+    With `out`, each map is written as a COG with a PNG beside it, and zones as GeoJSON
     too. The result's ``attrs`` list the ``files`` and what was ``left_out``.
 
     The other arguments are the options of ``geomir map``.
@@ -72,10 +77,20 @@ def predict_map(
     recipe = _recipe(estimator, zones is not None or mask is not None, codes(mask_values))
     if salience and not (path and hasattr(estimator, "salience")):
         raise UsageError(
-            "--salience is written beside --out, by a model that weighs pixels: attention."
+            "--salience is written beside --out, by a model that weighs pixels. Train one with "
+            "--model gated-attention, attention, additive or cluster."
         )
-    cell_m = None if resolution is None else units.metres(resolution, "--resolution")
-    size = estimator.training_["pixels_per_bag"]
+    by_pixel = resolution == "pixel"
+    additive = hasattr(estimator, "pixel_predictions") and not estimator.location
+    if by_pixel and (zones is not None or crs or not additive):
+        raise UsageError(
+            "--resolution pixel takes an additive model without location, and no --zones or --crs."
+        )
+    cell_m = None if resolution is None or by_pixel else units.metres(resolution, "--resolution")
+    if by_pixel:
+        # Bags this far apart hold every pixel between them.
+        cell_m, recipe = 1.35 * recipe.radius_m, recipe.model_copy(update={"pixels": None})
+    size = estimator.training_["pixels_per_bag"] * (_WHOLE_BAG if by_pixel else 1)
     request = Request(recipe, _map_crs(crs), cell_m, bool(composite), size, left_out)
 
     options = Reading.from_options(nodata=nodata, scale=scale, offset=offset, crs=raster_crs)
@@ -104,7 +119,7 @@ def predict_map(
     with ExitStack() as stack:
         scratch = path and stack.enter_context(staged(path.parent, overwrite=overwrite))
         for number, plan in track(enumerate(plans), "Mapping", len(plans)):
-            if not (made := _predict(estimator, plan, request)):
+            if not (made := (pixel_map if by_pixel else _predict)(estimator, plan, request)):
                 left_out.add_named("map", "with no value", plan.names[:1])
                 continue
             maps.append(made)
@@ -118,8 +133,9 @@ def predict_map(
     result = _joined(maps, several=len(plans) > 1)
     result.attrs |= {
         "files": files,
-        "summary": _summary(maps, plans[0]),
+        "summary": _summary(maps, plans[0], by_pixel),
         "left_out": left_out.lines(),
+        "notes": list(dict.fromkeys(note for own in maps for note in own.notes)),
     }
     return result
 
@@ -164,18 +180,19 @@ def _protect(outputs: Sequence[Path], inputs: Sequence[Any], overwrite: bool) ->
 
 def _predict(model: BagModel, plan: Plan, request: Request) -> Map | None:
     size = plan.grid.size if plan.zones is None else len(plan.zones)
-    total, count = np.zeros(size, np.float32), np.zeros(size, np.uint16)
-    check = UnitCheck(model)
+    totals, count = np.zeros((len(BANDS), size), np.float32), np.zeros(size, np.uint16)
+    check, years = UnitCheck(model), set()
     for bags in plan.bags(request.recipe, request.left_out):
         if len(bags):
             owners = bags.table["owner"].to_numpy()
-            total[owners] += model.estimate(check.note(bags).without_recipe())
+            totals[:, owners] += model.assess(check.note(bags).without_recipe()).to_numpy("f4").T
             count[owners] += 1
+            years |= set(bags.years)
     check.require_alike("The rasters")
     if not count.any():
         return None
     with np.errstate(invalid="ignore"):
-        values = {"prediction": np.divide(total, count, out=total)}
+        values = dict(zip(BANDS, np.divide(totals, count, out=totals), strict=True))
     values |= {"count": count} if request.composite else {}
     table = None
     if plan.zones is not None:
@@ -184,13 +201,15 @@ def _predict(model: BagModel, plan: Plan, request: Request) -> Map | None:
         columns = {"bag_id": names + suffix, "place": names, "time": plan.time} | values
         table = geopandas.GeoDataFrame(columns, geometry=plan.zones.shapes)[count > 0]
         values = burn(table, list(values), plan.grid)
+        table = table if request.composite else table.astype({"unfamiliar": bool})
     layers = xr.Dataset(
         {name: (("y", "x"), own.reshape(plan.grid.shape)) for name, own in values.items()},
         plan.grid.coords() | {"time": plan.time},
     )
     if label := request.recipe.label:
-        layers["prediction"].attrs = {"long_name": label.name, "units": label.unit or "1"}
-    return Map(layers, table, plan.period)
+        for name in BANDS[:3]:
+            layers[name].attrs = {"long_name": label.name, "units": label.unit or "1"}
+    return Map(layers, table, plan.period, model.why_no_interval(years))
 
 
 def _joined(maps: Sequence[Map], *, several: bool) -> Any:
@@ -203,7 +222,7 @@ def _joined(maps: Sequence[Map], *, several: bool) -> Any:
     return joined.sortby("y", ascending=False)
 
 
-def _summary(maps: Sequence[Map], plan: Plan) -> str:
+def _summary(maps: Sequence[Map], plan: Plan, by_pixel: bool) -> str:
     each = [
         own.layers["prediction"].values if own.zones is None else own.zones["prediction"]
         for own in maps
@@ -215,4 +234,7 @@ def _summary(maps: Sequence[Map], plan: Plan) -> str:
         if plan.zones is None
         else "zone predictions"
     )
-    return f"{number:,} {what}, from {low:.3g} to {high:.3g}"
+    flags = ((own.layers if own.zones is None else own.zones)["unfamiliar"] for own in maps)
+    strange = sum(int((own >= 0.5).sum()) for own in flags)
+    what = "pixels" if by_pixel else what
+    return f"{number:,} {what}, from {low:.3g} to {high:.3g}; {strange:,} unfamiliar"

@@ -1,29 +1,26 @@
 """Training a model on bags, and predicting the labels of others."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from geomir import models
 from geomir.bags import Bags
 from geomir.files import PathLike, refuse_existing, staged
 from geomir.models.base import BagModel
 from geomir.outputs.tables import check_suffix, write_table
-from geomir.workflows.inputs import (
-    as_bags,
-    as_labelled_bags,
-    fitted_model,
-    new_models,
-    usual_models,
-)
+from geomir.workflows.inputs import as_bags, as_labelled_bags, fitted_model, new_models
 from geomir.workflows.magnitudes import UnitCheck
+
+log = logging.getLogger("geomir")
 
 
 def train(
     bags: Bags | PathLike,
-    model: str | BagModel | None = None,
+    model: str | BagModel = models.DEFAULT,
     *,
     settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
@@ -31,17 +28,11 @@ def train(
     out: PathLike | None = None,
     overwrite: bool = False,
 ) -> BagModel:
-    """Fit a model, given by name or as an estimator, and save it at `out` if that is given.
-
-    By default it is ``auto`` for labels of only 0 and 1, and ``attention`` for other numbers.
-    """
+    """Fit a model, given by name or as an estimator, and save it at `out` if that is given."""
+    (estimator,) = new_models([model], settings or {}, seed, device)
     if out is not None:
         refuse_existing([Path(out).expanduser()], overwrite)
-    data = as_labelled_bags(bags)
-    (estimator,) = new_models(
-        [model or usual_models(data, settings)[0]], settings or {}, seed, device
-    )
-    estimator.fit(data)
+    estimator.fit(as_labelled_bags(bags))
     if out is not None:
         estimator.save(out, overwrite=overwrite)
     return estimator
@@ -55,8 +46,7 @@ def predict(
     out: PathLike | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """Give each bag's ``bag_id``, ``place``, ``time`` and ``prediction``, which for classes is
-    the probability of 1.
+    """Give each bag's ``bag_id``, ``place`` and ``time``, and what the model's `assess` does.
 
     `out` may be a .csv, .parquet, .geojson or .gpkg file.
     """
@@ -68,11 +58,12 @@ def predict(
     if estimator.recipe_ and opened.recipe:
         name = "The set of bags" if isinstance(bags, Bags) else bags
         estimator.recipe_.require_alike(opened.recipe, name)
-    units, predictions = UnitCheck(estimator), [np.empty(0)]
-    for chunk in opened.chunks():
-        predictions.append(estimator.estimate(units.note(chunk)))
+    units = UnitCheck(estimator)
+    parts = [estimator.assess(units.note(chunk)) for chunk in opened.chunks()]
     units.require_alike("The bags")
-    table = opened.table[["bag_id", "place", "time"]].assign(prediction=np.concatenate(predictions))
+    table = opened.table[["bag_id", "place", "time"]].join(pd.concat(parts, ignore_index=True))
+    for reason in estimator.why_no_interval(opened.years):
+        log.warning(reason)
     if path:
         with staged(path.parent, overwrite=overwrite) as scratch:
             write_table(table, scratch / path.name, opened.table.get(["bag_lon", "bag_lat"]))

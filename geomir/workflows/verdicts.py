@@ -1,30 +1,48 @@
 """Saying in words what an evaluation found."""
 
+from collections.abc import Mapping
+
+import numpy as np
 import pandas as pd
 
 from geomir.bags import Bags
 from geomir.errors import counted
-from geomir.validation import compare
+from geomir.models.base import BagModel
+from geomir.validation import Comparison, compare
 from geomir.validation.detections import found_at, targets_in
+from geomir.workflows.products import PRODUCT
 
-BASELINE = "mean"
+MEAN, LOCATION = "mean", "location"
 
 _HEADLINE = 10
+_UNITS = {"place": "place", "year": "year", "blocks": "block"}
 
 
-def of_bags(results: pd.DataFrame, classes: bool) -> list[str]:
-    """Say whether anything beats the training mean, for each kind of fold that is honest."""
-    schemes = (own for cv, own in results.groupby("cv", sort=False) if cv != "random")
-    measure = "RMSE of the probabilities" if classes else "RMSE"
-    return list(dict.fromkeys(_against_the_mean(own, measure) for own in schemes))
+def of_bags(results: pd.DataFrame, models: Mapping[str, BagModel]) -> list[str]:
+    """Say whether anything beats the mean and location alone, and how much random folds flatter."""
+    lines, kinds = [], dict(iter(results.groupby("cv", sort=False)))
+    honest = {cv: own for cv, own in kinds.items() if cv != "random"}
+    for cv, own in honest.items():
+        lines.append(_against_the_mean(own, _UNITS[cv], models[MEAN].classifies))
+        if LOCATION in models and len(models) > 2:
+            lines.append(_against_location(own, _UNITS[cv], models))
+    if honest and "random" in kinds and (name := next(iter(models))) != MEAN:
+        cv = next(iter(honest))
+        random, true = (_rmse(own[own["model"] == name]) for own in (kinds["random"], kinds[cv]))
+        if true:
+            how = f"{1 - random / true:.0%} lower" if random < true else "no lower"
+            lines.append(
+                f"In random folds, the RMSE of {name} is {how} than on unseen {_UNITS[cv]}s."
+            )
+    return lines
 
 
-def of_scenes(scores: pd.DataFrame, bags: Bags) -> list[str]:
-    lines = []
-    for cv, own in scores.groupby("cv", sort=False):
+def of_chips(scores: pd.DataFrame | None, bags: Bags) -> list[str]:
+    lines = ["No scene was held out, so these figures say nothing of a new one."] * (scores is None)
+    for cv, own in () if scores is None else scores.groupby("cv", sort=False):
         found = {name: found_at(rows)[_HEADLINE] for name, rows in own.groupby("model", sort=False)}
         ranked = sorted(found.items(), key=lambda item: -item[1])
-        unseen = "whole unseen scenes" if cv == "place" else "unseen years"
+        unseen = "unseen years" if cv == "year" else "whole unseen scenes"
         lines.append(
             f"Of {counted(targets_in(own), 'target')} in {unseen}, "
             f"at {_HEADLINE} false alarms a scene: "
@@ -39,24 +57,55 @@ def of_scenes(scores: pd.DataFrame, bags: Bags) -> list[str]:
     return lines
 
 
-def _against_the_mean(results: pd.DataFrame, measure: str) -> str:
+def of_product(results: pd.DataFrame) -> str:
+    """Set the models beside a product on the same bags, since it may lack the hard ones."""
+    ids = results.loc[results["model"] == PRODUCT, "bag_id"].unique()
+    by_model = results[results["bag_id"].isin(ids)].groupby("model")
+    ranked = sorted((_rmse(own), name) for name, own in by_model)
+    listed = ", ".join(f"{name} {rmse:.3g}" for rmse, name in ranked)
+    return f"On the {counted(len(ids), 'bag')} that the product covers, the RMSE is: {listed}."
+
+
+def _rmse(rows: pd.DataFrame) -> float:
+    return float(np.sqrt(np.mean((rows["prediction"] - rows["label"]) ** 2)))
+
+
+def _ranked(results: pd.DataFrame, baseline: str) -> list[tuple[str, Comparison]]:
+    """Compare each model that sees pixels with a baseline, best first."""
     by_model = dict(iter(results.groupby("model", sort=False)))
-    errors = {
-        name: (rows["prediction"] - rows["label"]).to_numpy() for name, rows in by_model.items()
-    }
-    baseline, groups = errors.pop(BASELINE), by_model[BASELINE]["group"].to_numpy()
-    unit = results["cv"].iloc[0]
-    comparisons = {name: compare(own, baseline, groups) for name, own in errors.items()}
-    ranked = sorted(comparisons.items(), key=lambda item: -item[1].reduction)
-    if winners := [f"{name} by {c.reduction:.0%}" for name, c in ranked if c.is_clear]:
-        whose = "the RMSE of the training mean" if measure == "RMSE" else f"the {measure}"
-        return f"On unseen {unit}s, {whose} is cut: {', '.join(winners)}."
+    errors = {name: (own["prediction"] - own["label"]).to_numpy() for name, own in by_model.items()}
+    groups = by_model[baseline]["group"].to_numpy()
+    others = [name for name in errors if name not in (MEAN, LOCATION)]
+    compared = [(name, compare(errors[name], errors[baseline], groups)) for name in others]
+    return sorted(compared, key=lambda item: -item[1].reduction)
+
+
+def _against_the_mean(results: pd.DataFrame, unit: str, classes: bool) -> str:
+    ranked = _ranked(results, MEAN)
+    if winners := [f"{name} by {own.reduction:.0%}" for name, own in ranked if own.is_clear]:
+        whose = "the probabilities" if classes else "the training mean"
+        return f"On unseen {unit}s, the RMSE of {whose} is cut: {', '.join(winners)}."
     if not ranked:
-        return "No model but the training mean was scored."
+        return f"On unseen {unit}s, no model of the pixels was scored."
     verdict, (name, best) = f"On unseen {unit}s, no model beats the training mean", ranked[0]
     if best.reduction < 0.005:
         return f"{verdict}: these bags show no skill."
     return (
         f"{verdict} by more than chance. The RMSE of {name} is {best.reduction:.0%} lower, "
-        f"but with {counted(len(set(groups)), unit)}, p = {best.p_value:.2f}."
+        f"but with {counted(results['group'].nunique(), unit)}, p = {best.p_value:.2f}."
     )
+
+
+def _against_location(results: pd.DataFrame, unit: str, models: Mapping[str, BagModel]) -> str:
+    name, best = _ranked(results, LOCATION)[0]
+    if best.is_clear:
+        return (
+            f"On unseen {unit}s, the imagery adds something: "
+            f"{name} cuts the RMSE of location alone by {best.reduction:.0%}."
+        )
+    gap = f"{abs(best.reduction):.0%} " + ("below" if best.reduction > 0 else "above")
+    line = (
+        f"On unseen {unit}s, the imagery is not shown to add anything: "
+        f"the RMSE of {name} is {gap} that of location alone."
+    )
+    return line if models[name].location else f"{line} Try both together, with --set location=true."

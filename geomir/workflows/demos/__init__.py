@@ -12,6 +12,8 @@ from geomir.errors import OutputError, listing
 from geomir.files import refuse_existing, staged
 
 MAP, PICTURE = "map.tif", "truth.png"
+QUICK = "--model attention --model aggregated --folds 3 --set intervals=none"
+"""An evaluation of under a minute."""
 
 _MANIFEST = "simulated.json"
 

@@ -14,13 +14,13 @@ from geomir.readers import find_sources, open_scene
 from geomir.simulate.aerosol import FIRST_DAY, Study
 from geomir.simulate.world import World
 from geomir.store import open_bags
-from geomir.workflows.demos import MAP, PICTURE
+from geomir.workflows.demos import MAP, PICTURE, QUICK
 
 BAGS, MODEL = "aod.zarr", "aod.safetensors"
 COMMANDS = (
     f"bag --sites aeronet --out {BAGS}",
-    f"evaluate {BAGS} --out evaluation",
-    f"train {BAGS} --out {MODEL}",
+    f"evaluate {BAGS} {QUICK} --out evaluation",
+    f"train {BAGS} --model attention --set ensemble=5 --out {MODEL}",
     f"map {MODEL} unseen --resolution 5km --out {MAP}",
 )
 

@@ -17,13 +17,13 @@ from geomir.sampling.grid import Grid
 from geomir.simulate.crops import Study
 from geomir.simulate.farmland import CORN, COVERS, Farmland
 from geomir.store import open_bags
-from geomir.workflows.demos import MAP, PICTURE
+from geomir.workflows.demos import MAP, PICTURE, QUICK
 
 BAGS, MODEL = "corn.zarr", "corn.safetensors"
 COMMANDS = (
     f"bag --zones counties.gpkg --labels nass.csv modis --out {BAGS}",
-    f"evaluate {BAGS} --folds 3 --out evaluation",
-    f"train {BAGS} --out {MODEL}",
+    f"evaluate {BAGS} {QUICK} --out evaluation",
+    f"train {BAGS} --model attention --out {MODEL}",
     f"map {MODEL} unseen --zones counties.gpkg --salience --out {MAP}",
 )
 

@@ -1,0 +1,15 @@
+"""Gated attention (Ilse, Tomczak and Welling, 2018): each pixel is weighed by itself alone."""
+
+from dataclasses import dataclass
+
+from geomir.models.networks import BagNetwork, GatedPooling, perceptron
+from geomir.models.neural import WeighingModel
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class GatedAttention(WeighingModel):
+    name = "gated-attention"
+
+    def _network(self, inputs: int) -> BagNetwork:
+        encoder = perceptron(inputs, self.width, self.layers)
+        return BagNetwork(encoder, GatedPooling(self.width), self.width, self.width)
