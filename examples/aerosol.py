@@ -26,8 +26,8 @@ else:
 bags = geomir.bag_sites(labels, granules, radius="20km", out=out / "aod.zarr", overwrite=True)
 print(bags)
 
-# Whole sites are held out, and the training mean is always among the rows.
-print(geomir.evaluate(bags, ["attention", "aggregated"], folds=3))
+# Whole sites are held out, and the mean and location alone are always among the rows.
+print(geomir.evaluate(bags, ["attention", "aggregated"], settings={"intervals": "none"}, folds=3))
 
 model = geomir.train(bags, "attention", out=out / "aod.safetensors", overwrite=True)
 salience = model.salience(bags[:1])

@@ -29,9 +29,13 @@ bags = geomir.bag_zones(counties, rasters, labels=nass, bands="ndvi", season="04
 print(bags)
 
 # Next year's map is of a year that the model never saw, so that is what to hold out.
-print(geomir.evaluate(bags, ["attention", "aggregated"], cv="year"))
+print(
+    geomir.evaluate(
+        bags, ["attention", "aggregated"], settings={"intervals": "none"}, cv="year", folds=2
+    )
+)
 
-model = geomir.train(bags)
+model = geomir.train(bags, "attention")
 yields = geomir.predict_map(
     model, to_map, zones=counties, salience=True, out=out / "yield.tif", overwrite=True
 )

@@ -81,7 +81,7 @@ def farm(tmp_path_factory):
     simulated.write(folder)
     zones, labels = folder / "counties.gpkg", folder / "nass.csv"
     bags = geomir.bag_zones(zones, folder / "modis", labels=labels, out=folder / "corn.zarr")
-    model = geomir.train(bags, settings={"epochs": 5}, out=folder / "corn.safetensors")
+    model = geomir.train(bags, "attention", settings={"epochs": 5}, out=folder / "corn.safetensors")
     return SimpleNamespace(folder=folder, simulated=simulated, bags=bags, model=model, zones=zones)
 
 
@@ -92,7 +92,7 @@ def study(tmp_path_factory):
     simulated = Study(World(seed=7), overpasses=6, sites_across=3)
     simulated.write(folder)
     bags = geomir.bag_sites(folder / "aeronet", folder / "granules", out=folder / "aod.zarr")
-    model = geomir.train(bags, settings={"epochs": 5}, out=folder / "aod.safetensors")
+    model = geomir.train(bags, "attention", settings={"epochs": 5}, out=folder / "aod.safetensors")
     return SimpleNamespace(folder=folder, simulated=simulated, bags=bags, model=model)
 
 

@@ -1,5 +1,7 @@
 """Small writers, and plain reference calculations."""
 
+from dataclasses import dataclass, replace
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -12,11 +14,11 @@ CALTECH = -118.126167, 34.136730
 UCSB = -119.845360, 34.415428
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BagMean(Mean):
     """Shows what was in each bag."""
 
-    def __init__(self, task="regression"):
-        super().__init__(task=task)
+    task: str = "regression"
 
     def _predict(self, bags):
         return np.array([np.nan_to_num(bag[:, 0]).mean() for bag in bags])
@@ -100,3 +102,10 @@ def noise_with_targets(*targets, shape=(40, 50, 8), strength=8, seed=0):
 
 def cube_of(scene):
     return np.stack([band.values for band in scene.data_vars.values()], axis=-1)
+
+
+def placed(bags, lon, lat, year=2019):
+    time = (
+        (np.broadcast_to(year, len(bags)) - 1970).astype("datetime64[Y]").astype("datetime64[ms]")
+    )
+    return replace(bags, table=bags.table.assign(bag_lon=lon, bag_lat=lat * 1.0, time=time))

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from geomir.bags import Bags
 from geomir.models import chip_search, model_class
-from geomir.models.base import EVERY_PLACE, BagModel, BagsLike, Learned
+from geomir.models.base import BagModel, BagsLike, Learned
 from geomir.models.calibration import calibrate
 from geomir.models.packing import under, within
 from geomir.progress import track
@@ -147,7 +147,7 @@ class Auto(BagModel):
         """Average the candidates whose error is within two standard errors of the least."""
         tried = [own for own in self._affordable(_FOR_CLASSES, 24) if self._can_locate(own)]
         models = track([self._new(*own[:2]) for own in tried], "Choosing a model", len(tried))
-        odds = np.array([own._cross_fit(bags, splits, EVERY_PLACE) for own in models])
+        odds = np.array([own._cross_fit(bags, splits) for own in models])
         lines = np.array([calibrate(own, bags.labels) for own in odds])
         errors = (expit(odds * lines[:, :1] + lines[:, 1:]) - bags.labels) ** 2
         least = errors[errors.mean(axis=1).argmin()]
@@ -164,7 +164,7 @@ class Auto(BagModel):
             model = self._new(*candidate[:2])
             if "ensemble" in candidate.settings and not self._is_promising(model, bags, rows):
                 continue
-            rows.append(model._train(bags, EVERY_PLACE))
+            rows.append(model._train(bags, "all"))
             tried.append(Member(candidate, model, _SAME))
         errors = np.array(rows) - bags.labels
         weights = _weights(errors)

@@ -41,8 +41,7 @@ BagsLike = Bags | Sequence[ArrayLike]
 REGRESSION, CLASSIFICATION = "regression", "classification"
 EXACT_BAGS = 4000
 
-EVERY_PLACE = 1 << 62
-_ENOUGH_PLACES = 30
+_ENOUGH_PLACES, _ENOUGH_BAGS = 30, 400
 """To calibrate intervals on. The few that a small network stops early by cover far too little."""
 _YEAR_FOLDS = 3
 
@@ -101,7 +100,7 @@ class BagModel(BaseEstimator):
             bags = replace(bags, table=bags.table.assign(validation=marks))
         model, white = self.for_bags(bags), bags.whitened()
         calibrates = not model.classifies and model.intervals != "none"
-        held_out = model._train(white, _ENOUGH_PLACES * calibrates)
+        held_out = model._train(white, "enough" if calibrates else "none")
         if bags.kind != "chips":
             by_year = model._by_year(white) if calibrates and model.intervals == "all" else None
             arrays, notes = trust.calibrate(
@@ -130,7 +129,7 @@ class BagModel(BaseEstimator):
         for chunk in self._chunks(X):
             values = self._decide(chunk)
             reach, unfamiliar = trust.assess(self.arrays_, self.training_, chunk, values)
-            ends = (self._as_label(values + side * reach) for side in (0, -1, 1))
+            ends = map(self._as_label, (values, values - reach, values + reach))
             parts.append(np.column_stack([*ends, unfamiliar]))
         table = pd.DataFrame(
             np.concatenate(parts), columns=["prediction", "lower", "upper", "unfamiliar"]
@@ -263,17 +262,19 @@ class BagModel(BaseEstimator):
             return expit(values)
         return values if self.training_["lowest_label"] < 0 else np.maximum(values, 0)
 
-    def _train(self, bags: Bags, wanted: int = 0) -> np.ndarray:
-        """Fit a settled model, and give held-out predictions at `wanted` places, or all."""
+    def _train(self, bags: Bags, wanted: Literal["none", "enough", "all"] = "none") -> np.ndarray:
+        """Fit a settled model, and give held-out predictions, with NaN for bags that have none."""
         kriges = self.location and not self.takes_location
         arrays, notes, held_out = self._fit(bags)
-        wanted = EVERY_PLACE if kriges else wanted
-        if held_out is None or not _enough(bags, held_out, wanted):
+        held_out = np.full(len(bags), np.nan) if held_out is None else held_out
+        known = np.isfinite(held_out)
+        enough = known.sum() >= _ENOUGH_BAGS and len(set(bags.places[known])) >= _ENOUGH_PLACES
+        if not known.all() and (kriges or wanted == "all" or (wanted == "enough" and not enough)):
             plain = replace(self, location=self.location and not kriges)
-            held_out = plain._cross_fit(
-                bags, inner_folds(bags, self.random_state) if wanted else [], wanted
-            )
-        if kriges and not np.isnan(held_out).any():
+            held_out = plain._cross_fit(bags, inner_folds(bags, self.random_state))
+        if kriges:
+            if np.isnan(held_out).any():
+                raise InputError(f"{counted(len(bags), 'bag')} are too few to use location.")
             inputs = Inputs.of(bags, held_out[:, None], located=True)
             errors = bags.labels - held_out
             process, kriged = Process.fit(
@@ -296,16 +297,13 @@ class BagModel(BaseEstimator):
         }
         return held_out
 
-    def _cross_fit(
-        self, bags: Bags, splits: Sequence[tuple[np.ndarray, np.ndarray]], wanted: int
-    ) -> np.ndarray:
-        """Predict each fold from the others, until `wanted` places have been. The rest are NaN."""
+    def _cross_fit(self, bags: Bags, splits: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        """Predict each fold from the others."""
         held_out = np.full(len(bags), np.nan)
         for train, test in splits:
-            if not _enough(bags, held_out, wanted):
-                model = self._stand_in()
-                model._train(bags[train])
-                held_out[test] = model._decide(bags[test])
+            model = self._stand_in()
+            model._train(bags[train])
+            held_out[test] = model._decide(bags[test])
         return held_out
 
     def _stand_in(self) -> "BagModel":
@@ -317,9 +315,7 @@ class BagModel(BaseEstimator):
             return None
         bags = replace(bags, table=bags.table.drop(columns="validation", errors="ignore"))
         splits = Folds("year", _YEAR_FOLDS, self.random_state).split(bags)
-        return self._cross_fit(
-            bags, [own for own in splits if can_teach(bags, own[0])], EVERY_PLACE
-        )
+        return self._cross_fit(bags, [own for own in splits if can_teach(bags, own[0])])
 
     def _decide(self, bags: Bags) -> np.ndarray:
         values = self._predict(bags)
@@ -359,11 +355,6 @@ class BagModel(BaseEstimator):
                 # A date that these bags have no raster for is a gap.
                 features = np.where(columns >= 0, features[:, columns], np.nan)
             yield replace(chunk, features=features, feature_names=known, scenes={})
-
-
-def _enough(bags: Bags, held_out: np.ndarray, places: int) -> bool:
-    known = np.isfinite(held_out)
-    return bool(known.all()) or len(set(bags.places[known])) >= places
 
 
 def _labelled(bags: Bags, labels: ArrayLike | None, places: ArrayLike | None) -> Bags:

@@ -16,7 +16,8 @@ from geomir.models.packing import Arrays
 from geomir.models.wrapping import Regressor, WrappingModel, regress
 from geomir.validation import set_aside
 
-_CLUSTERED_PIXELS = 20_000
+_CLUSTERED_PIXELS = 10_000
+_STARTS = 8
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -39,6 +40,8 @@ class Cluster(WrappingModel):
             min(self.clusters, len(some)),
             covariance_type="diag",
             reg_covar=1e-3,
+            init_params="k-means++",
+            n_init=_STARTS,
             random_state=self.random_state % 2**32,
         )
         # Clusters that are not quite settled, or that coincide, serve as well.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, optimize
+from scipy.spatial.distance import cdist
 
 from geomir import sphere
 from geomir.bags import Bags, ragged
@@ -18,6 +19,7 @@ _RELEVANCE_PRIOR = 8.0
 """The precision of each feature's log relevance. It lets one differ by about 40% from the rest."""
 _VAGUE_PRIOR = 0.05
 _LEAST_NOISE = 1e-4
+_JITTER = 1e-6
 _BAGS_AT_ONCE = 512
 
 
@@ -108,9 +110,13 @@ class Process:
 
 
 def _distances(first: Inputs, second: Inputs, scales: np.ndarray) -> dict[str, np.ndarray]:
-    pairs = {"x": [own.vectors * scales[:-1] for own in (first, second)]}
-    pairs["s"] = [own.places[:, :3] * scales[-1] for own in (first, second)]
-    return {key: np.sqrt(squared_distances(*own)) for key, own in pairs.items() if own[0].size}
+    distances = {}
+    if first.vectors.shape[1]:
+        scaled = ((own.vectors - second.vectors[0]) * scales[:-1] for own in (first, second))
+        distances["x"] = np.sqrt(squared_distances(*scaled))
+    if first.places.shape[1]:
+        distances["s"] = cdist(first.places[:, :3], second.places[:, :3]) * scales[-1]
+    return distances
 
 
 def _terms(
@@ -136,6 +142,7 @@ def _kernel(
 
 def _inverse(kernel: np.ndarray, noise: float) -> tuple[np.ndarray, float]:
     """Give the inverse with noise added, and half the logarithm of the determinant."""
+    noise += _JITTER * kernel[0, 0]
     root = linalg.cholesky(kernel + noise * np.eye(len(kernel)), lower=True, check_finite=False)
     lower = linalg.lapack.dpotri(root, lower=True)[0]
     return lower + np.tril(lower, -1).T, float(np.log(root.diagonal()).sum())
@@ -176,6 +183,8 @@ def _tune(inputs: Inputs, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, f
                 gradient[3 + count :] -= 2 * squares
         return weights @ labels / 2 + volume + prior @ (logs - start) ** 2 / 2, gradient
 
-    bounds = [(-4, 6)] * 2 + [(np.log(_LEAST_NOISE), 1)] + [(-12, 4)] * count + [(-4, 4)] * features
+    bounds = (
+        [(-4, 3), (-4, 6)] + [(np.log(_LEAST_NOISE), 1)] + [(-12, 4)] * count + [(-3, 3)] * features
+    )
     options = {"maxiter": _TUNING_STEPS, "ftol": 1e-4}
     return unpack(optimize.minimize(loss, start, jac=True, bounds=bounds, options=options).x)

@@ -22,7 +22,6 @@ from geomir.validation.scores import envelope
 P = ParamSpec("P")
 
 _BLUE, _ORANGE = "#2b6cb0", "#dd6b20"
-_LONGEST_NAME = 28
 
 
 class Chart(NamedTuple):
@@ -51,8 +50,8 @@ def _chart(draw: Callable[Concatenate[Axes, P], tuple[str, str]]) -> Callable[P,
     return made
 
 
-def _short(name: object) -> str:
-    return str(name) if len(str(name)) <= _LONGEST_NAME else f"{str(name)[: _LONGEST_NAME - 1]}…"
+def _short(name: object, longest: int = 28) -> str:
+    return str(name) if len(str(name)) <= longest else f"{str(name)[: longest - 1]}…"
 
 
 @_chart
@@ -226,7 +225,7 @@ def salience(axes: Axes, pixels: pd.DataFrame) -> tuple[str, str]:
             linewidths=0.2,
         )
         own.set_title(
-            f"{_short(name)}\n{bag['prediction'].iloc[0]:.3g} for {bag['label'].iloc[0]:.3g}",
+            f"{_short(name, 20)}\n{bag['prediction'].iloc[0]:.3g} for {bag['label'].iloc[0]:.3g}",
             fontsize=7,
         )
         own.margins(0.1)

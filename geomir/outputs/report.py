@@ -19,7 +19,10 @@ _KINDS = {
     "place": ("On places never seen", "Each fold held out whole places."),
     "blocks": ("On blocks never seen", "Each fold held out blocks of ground, with a buffer."),
     "year": ("In years never seen", "Each fold held out whole years."),
-    "random": ("In random folds, which flatter", "A place could be in training and in the test."),
+    "random": (
+        "In random folds, which can flatter",
+        "A place could be in training and in the test.",
+    ),
 }
 
 
@@ -78,7 +81,7 @@ def _errors(rows: pd.DataFrame, label: str, placed: bool) -> list[Chart]:
             rows, _fifths(rows["label"]), f"Observed {label}", "Error by the size of the label"
         )
     )
-    if rows["year"].any():
+    if rows["year"].nunique() > 1:
         drawn.append(charts.errors_by(rows, rows["year"], "Year", "Error by year"))
     if len(bounded := rows.dropna(subset="lower")):
         drawn.append(charts.coverage(bounded, _fifths(bounded["upper"] - bounded["lower"])))

@@ -30,7 +30,12 @@ def look_inside(fitted: Mapping[str, BagModel], bags: Bags, split: Split) -> Ins
         name,
         _importance(model, test),
         _by_amount(model, bags, split, test),
-        {key: own.arrays_["losses"] for key, own in fitted.items() if "losses" in own.arrays_},
+        {
+            key: curve
+            for key, own in fitted.items()
+            for name, curve in own.arrays_.items()
+            if name.endswith("losses")
+        },
         _salience(weighing, fitted[weighing], test) if weighing else None,
     )
 
@@ -83,7 +88,7 @@ def _by_amount(model: BagModel, bags: Bags, split: Split, test: Bags) -> pd.Seri
 
 def _salience(name: str, model: Any, test: Bags) -> pd.DataFrame:
     order = np.argsort(test.labels)
-    some = test[np.unique(order[np.linspace(0, len(test) - 1, _SAMPLE_BAGS).astype(int)])]
+    some = test[order[np.unique(np.linspace(0, len(test) - 1, _SAMPLE_BAGS).astype(int))]]
     table = some.table[["bag_id", "label"]].assign(model=name, prediction=model.estimate(some))
     pixels = table.loc[table.index.repeat(some.counts)].reset_index(drop=True)
     pixels["salience"] = model.salience(some) * np.repeat(some.counts, some.counts)

@@ -15,7 +15,7 @@ def ragged_bags(number=40, seed=0):
 
 def by_the_equations(model, bag):
     """Equations 2 to 8 of the paper, one pixel at a time."""
-    w = {key.removeprefix("network."): value for key, value in model.arrays_.items()}
+    w = {key.removeprefix("network0."): value for key, value in model.arrays_.items()}
 
     def layer(name, x):
         return w[f"{name}.weight"] @ x + w[f"{name}.bias"]
@@ -54,7 +54,9 @@ def by_the_equations(model, bag):
 def test_the_read_out_agrees_with_a_plain_loop(scoring, steps, moments):
     bags = ragged_bags()
     model = Attention(scoring=scoring, steps=steps, moments=moments, width=8, layers=1)
-    model.set_params(epochs=3, learning_rate=0.03, validation_fraction=0).fit(bags)
+    model.set_params(epochs=3, learning_rate=0.03, validation_fraction=0, intervals="none").fit(
+        bags
+    )
     predictions, salience = zip(*(by_the_equations(model, bag) for bag in bags), strict=True)
     assert np.std(predictions) > 0.1
     np.testing.assert_allclose(model.predict(bags), predictions, atol=1e-5)
@@ -69,9 +71,9 @@ def test_attention_finds_the_few_pixels_that_carry_the_label():
         Bags.from_arrays(pixels[:300], labels[:300]),
         Bags.from_arrays(pixels[300:], labels[300:]),
     )
-    attention = Attention(width=16, epochs=40).fit(train)
+    attention = Attention(width=16, epochs=40, intervals="none").fit(train)
     assert attention.score(test) > 0.95
-    assert Aggregated(width=16, epochs=40).fit(train).score(test) < 0.4
+    assert Aggregated(width=16, epochs=40, intervals="none").fit(train).score(test) < 0.4
     assert attention.salience(test).reshape(100, 20)[:, :2].sum(axis=1).mean() > 0.5
 
 

@@ -13,10 +13,9 @@ import geomir
 from geomir import Bags, load_model
 from geomir.errors import MismatchError
 from geomir.models import MODELS, Auto, MiAce, MiRvm, NoisyOr, RsfMil, model_class
-from geomir.models.kernels import _fits, _kernel
 from geomir.models.likelihood import noisy_or
 
-QUICK = {"attention": {"epochs": 10}, "aggregated": {"epochs": 10}}
+CLASSIFIERS = [name for name in MODELS[:-2] if "classification" in model_class(name).tasks]
 
 
 def planted(seed, *shifts, bags=80, features=6, most=12):
@@ -34,9 +33,10 @@ def planted(seed, *shifts, bags=80, features=6, most=12):
 TRAIN, (TEST, WITNESSES) = planted(0, [5, -4])[0], planted(1, [5, -4])
 
 
-@pytest.fixture(scope="module", params=[name for name in MODELS if name != "mean"])
+@pytest.fixture(scope="module", params=CLASSIFIERS)
 def model(request):
-    return model_class(request.param)(**QUICK.get(request.param, {})).fit(TRAIN)
+    kind = model_class(request.param)
+    return kind(**{"epochs": 10} if hasattr(kind, "epochs") else {}).fit(TRAIN)
 
 
 def test_it_tells_bags_and_their_pixels_apart(model):
@@ -138,17 +138,6 @@ def test_auto_learns_two_materials_of_chips():
     mask, cube = survey(1)
     assert model.members[0].materials == 2
     assert geomir.detect(cube, model, truth=mask).scores["found"][0] == 36
-
-
-def test_the_closed_form_for_held_out_places_matches_refitting():
-    rng = np.random.default_rng(0)
-    points, labels, places = rng.random(30), rng.normal(size=30), rng.integers(0, 7, 30)
-    distances = np.abs(points[:, None] - points)
-    fit = list(_fits(distances, np.arange(30), labels, places))[12]
-    kernel, held = _kernel(fit.sharpness * distances), places == 3
-    taught = kernel[~held][:, ~held] + fit.noise * np.eye((~held).sum())
-    expected = kernel[held][:, ~held] @ np.linalg.solve(taught, labels[~held])
-    np.testing.assert_allclose(fit.held_out[held], expected, atol=1e-4)
 
 
 def test_a_detector_refuses_labels_that_are_numbers():

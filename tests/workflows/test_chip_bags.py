@@ -16,6 +16,7 @@ import geomir
 from geomir.errors import InputError, MismatchError
 from geomir.simulate.minefield import WAVELENGTHS_UM
 from geomir.spectral.emissivity import planck
+from geomir.validation import Folds
 
 TARGETS = (10, 12), (30, 41)
 CUBE = noise_with_targets(*TARGETS)
@@ -276,3 +277,65 @@ def test_trap_9_a_rotated_grid_puts_chip_and_raster_on_the_pixel(tmp_path):
     assert (first.x, first.y) == pytest.approx((x, y), abs=1e-6)
     with rasterio.open(tmp_path / "out/a.tif") as raster:
         assert next(raster.sample([(x, y)]))[0] == raster.read(1).max() == first.score
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        [1, 1, 0, 0],
+        [1, 2, 0, 0],
+        ["yes", "Yes", "no", "N"],
+        [True, True, False, False],
+        [1, None, -1, -1],
+    ],
+)
+def test_rows_marked_as_clutter_are_no_targets(scene, flags):
+    truth = pd.DataFrame({"row": [10, 30, 5, 20], "col": [12, 41, 5, 20], "label": flags})
+    assert positives(geomir.bag_chips(truth, scene)) == list(TARGETS)
+
+
+def test_a_column_of_photos_beside_coordinates_names_no_scene(scene):
+    assert positives(geomir.bag_chips(POINTS.assign(image="DSC1.jpg"), scene)) == list(TARGETS)
+
+
+def test_the_mask_inside_one_scene_is_not_taken_for_anothers(hsi):
+    with pytest.raises(MismatchError, match="No mask is named after abu-airport-1"):
+        geomir.bag_chips(hsi / "scenes/abu-airport-2.mat", hsi / "scenes/abu-airport-1.mat")
+
+
+def test_ground_that_a_mask_says_nothing_of_is_not_taken_for_clear(scene, tmp_path):
+    where, unknown = (500_000, 4_000_000, 1, "EPSG:32611"), MASK.copy()
+    unknown[20:] = 255
+    for mask in (
+        write_tif(tmp_path / "a.tif", MASK[:20], *where),
+        write_tif(tmp_path / "b.tif", unknown, *where, nodata=255),
+    ):
+        with pytest.raises(MismatchError, match=r"say nothing of 4.% of line1"):
+            geomir.bag_chips(mask, scene)
+    burnt = write_tif(tmp_path / "c.tif", MASK, *where, nodata=0)
+    assert positives(geomir.bag_chips(burnt, scene)) == list(TARGETS)
+
+
+def test_a_halo_in_metres_spans_the_narrow_side_of_a_pixel(tmp_path):
+    path = write_tif(tmp_path / "a.tif", np.moveaxis(CUBE, 2, 0), 10, 60, 1e-5)
+    truth = PIXELS.assign(col=PIXELS["col"] - 7)  # 3.9 m to the west.
+    assert list(geomir.detect(path, truth=truth, halo="4m", top=2).detections["hit"]) == [1, 1]
+
+
+def test_a_slice_of_a_rotated_scene_stays_in_its_place(tmp_path):
+    scene = geomir.open_scene(write_envi(tmp_path / "a", CUBE, map_info=utm(2, 30)))
+    whole, part = (
+        geomir.detect(own, top=2).detections.sort_values("row")
+        for own in (scene, scene.isel(y=slice(5, None), x=slice(3, None)))
+    )
+    np.testing.assert_allclose(part[["x", "y"]], whole[["x", "y"]], atol=1e-3, rtol=0)
+
+
+def test_scenes_cut_from_one_flight_share_no_pixel_across_folds():
+    cube = noise_with_targets(shape=(40, 90, 8))
+    truth = pd.DataFrame({"scene": [*"aabb"], "row": [9, 20, 20, 30], "col": [5, 45, 15, 50]})
+    bags = geomir.bag_chips(truth, {"a": cube[:, :60], "b": cube[:, 30:]})
+    for train, test in Folds().split(bags):
+        held = set(bags[test].features[:, 0])
+        assert len(train) < len(bags) - len(test)
+        assert max(len(held & set(chip[:, 0])) / len(chip) for chip in bags[train]) <= 0.25

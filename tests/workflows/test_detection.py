@@ -13,7 +13,7 @@ from support import contents, noise_with_targets, utm, write_envi, write_tif
 
 import geomir
 from geomir.errors import InputError, MismatchError, OutputError, UsageError
-from geomir.models import MODELS
+from geomir.models import MODELS, model_class
 from geomir.validation.detections import found_at
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/detectors.py"))
@@ -89,11 +89,14 @@ def test_a_prescreen_leaves_a_models_scores_as_they_were(survey):
     np.testing.assert_array_equal(some[np.isfinite(some)], whole[np.isfinite(some)])
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    "name",
+    [own for own in MODELS if "classification" in model_class(own).tasks and own != "location"],
+)
 def test_detect_scores_pixels_as_every_saved_model_scores_its_chips(survey, tmp_path, name):
     settings = (
         {"epochs": 1}
-        if name in ("attention", "aggregated")
+        if hasattr(model_class(name), "epochs")
         else {"rounds": 1}
         if name == "mi-rvm"
         else {}
@@ -149,6 +152,8 @@ def test_bands_are_matched_by_wavelength(tmp_path):
     write_envi(tmp_path / "b", wider, wavelength=(np.append(490, nm)[::-1] + 1) / 1000)
     rasters = geomir.detect(tmp_path, model).rasters
     np.testing.assert_allclose(rasters["b"], rasters["a"], atol=1e-5)
+    with pytest.raises(MismatchError, match="no data in 500nm"):
+        geomir.detect(write_envi(tmp_path / "c", cube * (nm > 500), wavelength=nm), model)
     for other in ({"wavelength": nm + 5}, {}, {"wavelength": nm, "bbl": [0] + [1] * 7}):
         with pytest.raises(
             MismatchError, match=r"bands of .*c\.hdr differ.*8 bands from 500 to 570"
@@ -209,10 +214,3 @@ def test_evaluation_shows_the_quartz_feature_and_says_when_auc_flatters(survey, 
     curve = result.signatures.query("model == 'auto' and curve == 'signature 1'")
     assert 8200 < curve.loc[curve["value"].idxmax(), "wavelength_nm"] < 9400
     assert set(result.signatures.query("model == 'mi-rvm'")["curve"]) == {"weight 1"}
-
-
-def test_chips_at_peaks_get_a_fair_roc(airports, hsi, tmp_path):
-    bags = geomir.bag_chips(hsi / "truth-airport.csv", airports, positives="peaks", negatives=60)
-    result = geomir.evaluate(bags, "wdw", out=tmp_path)
-    assert "flatter" not in repr(result)
-    assert result.metrics.set_index("model").loc["wdw", "auc"] > 0.6

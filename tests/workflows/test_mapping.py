@@ -73,7 +73,7 @@ def test_a_map_is_a_float_cog_whatever_its_input_was_stored_as(tmp_path):
     geomir.predict_map(model, path, out=tmp_path / "map.tif")
     with rasterio.open(tmp_path / "map.tif") as written:
         assert (written.read(1) == np.float32(0.537)).all()
-        assert (written.descriptions, written.units) == (("prediction",), ("ug/m3",))
+        assert written.units == ("ug/m3", "ug/m3", "ug/m3", None)
         assert (written.scales, np.isnan(written.nodata)) == ((1,), True)
         assert written.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
@@ -96,7 +96,7 @@ def test_several_overpasses_give_one_map_each_or_a_composite(tmp_path):
     mean = geomir.predict_map(model, tmp_path / "in", composite="mean", out=tmp_path / "mean.tif")
     assert mean.sizes["x"] == maps.sizes["x"]
     with rasterio.open(tmp_path / "mean.tif") as written:
-        assert written.descriptions == ("prediction", "count")
+        assert written.descriptions == ("prediction", "lower", "upper", "unfamiliar", "count")
         assert set(zip(*written.read()[:, 10], strict=True)) == {(1, 1), (2, 2), (3, 1)}
 
 
@@ -155,3 +155,37 @@ def test_salience_over_a_swath_averages_an_equal_share(study, tmp_path):
     weights = geomir.open_scene(tmp_path / "map_salience.tif")["salience"]
     assert weights.count() > 3000
     assert weights.mean() == pytest.approx(1, abs=0.15)
+
+
+def test_a_map_has_the_intervals_and_location_of_a_site_at_each_cell(tmp_path):
+    rng = np.random.default_rng(0)
+    values = rng.random((80, 80)).astype("f4")
+    values[:20, :20] += 5
+    path = write_tif(tmp_path / "a_20190601.tif", values)
+    places = rng.uniform((10.3, 49.25), (10.75, 49.75), (40, 2))
+    how = {"radius": "2km", "pixels": "all"}
+    bags = geomir.bag_sites(sites_at(*places, label=places[:, 0]), path, **how)
+    model = geomir.train(bags, "gaussian-process", settings={"location": True})
+    mapped = geomir.predict_map(model, path, resolution="5km", out=tmp_path / "map.tif")
+    with rasterio.open(tmp_path / "map.tif") as raster:
+        assert raster.descriptions == ("prediction", "lower", "upper", "unfamiliar")
+    cells = mapped.to_dataframe().dropna().reset_index()
+    sites = geomir.bag_sites(sites_at(*cells[["x", "y"]].to_numpy()), path, **how)
+    expected = model.assess(sites[np.argsort(sites.labels)]).astype(float)
+    np.testing.assert_allclose(cells[list(expected)], expected, rtol=1e-5)
+    assert cells.query("x < 10.15 and y > 49.85")["unfamiliar"].all()
+    assert f"{int(cells['unfamiliar'].sum())} unfamiliar" in mapped.attrs["summary"]
+
+
+def test_an_additive_model_maps_every_pixel_on_its_own_grid(tmp_path):
+    values = np.random.default_rng(0).random((40, 50)).astype("f4")
+    path = write_tif(tmp_path / "a.tif", values)
+    bags = geomir.bag_sites(
+        sites_at(*[(10.05 + n / 20, 49.8) for n in range(9)]), path, radius="3km"
+    )
+    model = geomir.train(bags, "additive", settings={"epochs": 2, "intervals": "none"})
+    geomir.predict_map(model, path, resolution="pixel", out=tmp_path / "map.tif")
+    with rasterio.open(tmp_path / "map.tif") as raster, rasterio.open(path) as source:
+        assert raster.transform.almost_equals(source.transform)
+        expected = model.pixel_predictions([values.reshape(-1, 1)]).reshape(values.shape)
+        np.testing.assert_allclose(raster.read(1), expected, rtol=1e-5)

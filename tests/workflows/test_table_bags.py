@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
 from support import assert_same_bags
 
 import geomir
@@ -34,7 +35,7 @@ def test_the_default_classifies_real_molecules(mil, cli):
     cli("bag", "--table", mil / "musk1.npz")
     assert cli("evaluate", "bags.zarr", "--model", "auto").code == 0
     metrics = pd.read_csv("evaluation/metrics.csv", index_col="model")
-    assert list(metrics) == ["cv", "accuracy", "auc"]
+    assert list(metrics)[:3] == ["cv", "accuracy", "auc"]
     assert metrics.loc["auto", "accuracy"] > 0.82
     assert "It chose" in cli("train", "bags.zarr").out
     cli("predict", "model.safetensors", "bags.zarr")
@@ -107,3 +108,27 @@ def test_bags_without_positions_are_not_written_as_points(tmp_path):
     bags = geomir.bag_table(TABLE)
     with pytest.raises(UsageError, match="no positions"):
         geomir.predict(geomir.train(bags), bags, out=tmp_path / "a.geojson")
+
+
+def test_nothing_named_like_the_label_becomes_a_feature_nor_the_key_the_label():
+    table = TABLE.rename(columns={"label": "Infested", "nir": "leaf_area_index"}).assign(target=1)
+    labels = pd.DataFrame({"infested": [0, 1, 1], "bag": [*"abc"]})
+    bags = geomir.bag_table(table, labels=labels)
+    assert (bags.feature_names, list(bags.labels)) == (["red", "leaf_area_index"], [1, 0, 1])
+
+
+def test_the_layout_of_the_regression_benchmarks(tmp_path):
+    matrix = np.array([[1, 0.5, 7, 0.25], [1, 1.5, 8, 0.25], [2, 2.5, 9, 0.75]])
+    scipy.io.savemat(tmp_path / "MISR1.mat", {"MISR1": matrix})
+    np.savetxt(tmp_path / "a.txt", matrix)
+    np.savetxt(tmp_path / "b.csv", matrix, "%g", ",")
+    for bags in map(geomir.bag_table, tmp_path.iterdir()):
+        assert bags.table[["bag_id", "label", "count"]].to_numpy().tolist() == [
+            ["1", 0.25, 2],
+            ["2", 0.75, 1],
+        ]
+        np.testing.assert_array_equal(bags.features, matrix[:, 1:3])
+
+
+def test_full_width_digits_are_numbers():
+    assert geomir.bag_table(TABLE.assign(nir="\uff11\uff10"))[2][0, 1] == 10

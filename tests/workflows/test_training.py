@@ -17,7 +17,15 @@ def test_predictions_read_back_in_each_format(study, tmp_path, suffix):
     table = {".csv": pd.read_csv, ".parquet": pd.read_parquet}.get(suffix, geopandas.read_file)(
         path
     )
-    assert list(table)[:4] == ["bag_id", "place", "time", "prediction"]
+    assert list(table)[:7] == [
+        "bag_id",
+        "place",
+        "time",
+        "prediction",
+        "lower",
+        "upper",
+        "unfamiliar",
+    ]
     np.testing.assert_allclose(table["prediction"], study.model.predict(study.bags))
     late = pd.to_datetime(table["time"], utc=True).dt.tz_localize(None) - study.bags.table["time"]
     assert late.abs().max() < pd.Timedelta("1s")
@@ -70,6 +78,6 @@ def test_bags_of_which_only_some_had_a_cloud_mask_are_refused(study, tmp_path):
 def test_predictions_go_negative_only_if_a_label_did(shift, goes_negative):
     pixels = np.linspace(0, 1, 50).reshape(50, 1, 1)
     model = geomir.train(
-        geomir.Bags.from_arrays(pixels, pixels.ravel() + shift), settings={"epochs": 9}
+        geomir.Bags.from_arrays(pixels, pixels.ravel() + shift), "attention", settings={"epochs": 9}
     )
     assert (model.predict([[[-0.3]]])[0] < 0) == goes_negative
