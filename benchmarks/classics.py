@@ -13,7 +13,7 @@ import pandas as pd
 import geomir
 
 SETS = "musk1", "musk2", "fox", "tiger", "elephant"
-MODELS = ["auto", "gaussian-process", "kernel-mean", "attention", "noisy-or"]
+MODELS = ["auto", "gaussian-process", "kernel-mean", "boosted", "noisy-or"]
 
 
 def main(data: Path, models: list[str]) -> None:

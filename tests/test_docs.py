@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from geomir.models import MODELS, model_class
+from geomir.models import MODELS, loop, model_class
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -21,7 +21,9 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
-def test_a_page_runs_from_top_to_bottom(page, cli, study, farm, survey, tmp_path):
+def test_a_page_runs_from_top_to_bottom(page, cli, study, farm, survey, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_FEWEST_STEPS_PER_EPOCH", 1)  # Skill is tested elsewhere.
+    monkeypatch.setattr(loop, "_LEAST_GAIN", 1)
     made_earlier = ["aod.*"] if page.name == "README.md" else []
     skip = shutil.ignore_patterns("corn.*", "unseen", *made_earlier)
     for folder in (study.folder, farm.folder):

@@ -61,7 +61,7 @@ MODELS = (
 
 def model_class(name: str) -> "type[BagModel]":
     if name not in MODELS:
-        raise UsageError(f"--model {name} is not one of {listing(MODELS)}.")
+        raise UsageError(f"--model {name} is not one of {listing(MODELS, 30)}.")
     return getattr(import_module(f"{__name__}.{name.replace('-', '_')}"), _class_name(name))
 
 

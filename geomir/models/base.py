@@ -129,7 +129,7 @@ class BagModel(BaseEstimator):
         for chunk in self._chunks(X):
             values = self._decide(chunk)
             reach, unfamiliar = trust.assess(self.arrays_, self.training_, chunk, values)
-            ends = map(self._as_label, (values, values - reach, values + reach))
+            ends = map(self.as_label, (values, values - reach, values + reach))
             parts.append(np.column_stack([*ends, unfamiliar]))
         table = pd.DataFrame(
             np.concatenate(parts), columns=["prediction", "lower", "upper", "unfamiliar"]
@@ -146,7 +146,7 @@ class BagModel(BaseEstimator):
 
     def estimate(self, X: BagsLike) -> np.ndarray:
         """Give each bag's probability, or its number: never negative if no training label was."""
-        return self._as_label(self.decision_function(X))
+        return self.as_label(self.decision_function(X))
 
     def predict(self, X: BagsLike) -> np.ndarray:
         """Give each bag's number, or its likelier class."""
@@ -257,7 +257,8 @@ class BagModel(BaseEstimator):
                 raise UsageError(f"{own.name}={value}: {error.errors()[0]['msg']}.") from None
         return replace(self, **settings)
 
-    def _as_label(self, values: np.ndarray) -> np.ndarray:
+    def as_label(self, values: np.ndarray) -> np.ndarray:
+        """Turn raw values into probabilities, or into numbers that a label could be."""
         if self.classifies:
             return expit(values)
         return values if self.training_["lowest_label"] < 0 else np.maximum(values, 0)

@@ -202,13 +202,14 @@ def _labels(paths: Sequence[Path]) -> About:
         # A table that needs an option is still worth describing.
         table = labels.open_table(paths[0], labels.Columns())
         columns = list(table.frame.columns)
-        if len(paths) == 1 and (known := _zones_or_nass(table) or _truth(paths[0])):
+        if len(paths) == 1 and (known := _zones_or_nass(table)):
             return known
         if len(paths) == 1 and (aeronet.is_aeronet(columns) or table.frame.empty):
             raise
         if len(paths) > 1:
             return {"kind": "tables", "files": len(paths), "note": str(error)}
-        return {"kind": "table", "rows": len(table.frame), "columns": columns, "note": str(error)}
+        about = {"kind": "table", "rows": len(table.frame), "columns": columns}
+        return about | {"as_sites": str(error)} | _truth(paths[0])
     return {
         "kind": "labels",
         "sites": len(sites),
@@ -221,18 +222,15 @@ def _labels(paths: Sequence[Path]) -> About:
     }
 
 
-def _truth(path: Path) -> About | None:
+def _truth(path: Path) -> About:
     try:
         marks = truth.read_marks(
             truth.open_truth(path, labels.Columns()), labels.Columns(), Tally()
         )
     except InputError:
-        return None
-    about = {"kind": "points, as truth", "points": len(marks.shapes)}
-    return about | {
-        "in": "pixels" if marks.in_pixels else "coordinates",
-        "scenes": sorted(set(marks.scenes.tolist()) - {""}),
-    }
+        return {}
+    about = {"targets": len(marks.shapes), "in": "pixels" if marks.in_pixels else "coordinates"}
+    return {"as_truth": about | {"scenes": sorted(set(marks.scenes.tolist()) - {""})}}
 
 
 def _zones_or_nass(table: tables.Table) -> About | None:

@@ -56,6 +56,7 @@ def new_models(
         made.append(example.__class__(**own | chosen).checked())
     if unknown := [key for key in settings if key not in known]:
         raise UsageError(
-            f"--set {listing(unknown)}: no such setting. There are {listing(known, 30) or 'none'}."
+            f"--set {listing(unknown)} is no setting of {listing(own.name for own in made)}. "
+            f"There are {listing(known, 30)}. Any other takes its own --model."
         )
     return made

@@ -17,6 +17,8 @@ from geomir.workflows.magnitudes import UnitCheck
 from geomir.workflows.map_plans import Plan, Request
 
 _FINER = 5
+_IGNORED = 0.25
+"""Of an equal share. Training hardly constrains what such a pixel, say a cloud, predicts."""
 
 
 def salience_layer(model: Any, plan: Plan, recipe: Recipe) -> xr.Dataset:
@@ -40,10 +42,14 @@ def pixel_map(model: Any, plan: Plan, request: Request) -> Map | None:
 
     def layers(bags: Bags) -> list[np.ndarray]:
         strange = np.repeat(model.assess(check.note(bags))["unfamiliar"], bags.counts)
-        return [model.pixel_predictions(bags), strange, _shares(model, bags)]
+        shares = _shares(model, bags)
+        return [model.pixel_predictions(bags) * shares, strange, shares]
 
     values, strange, shares = _painted(grid, plan.bags(request.recipe, request.left_out), layers, 3)
     check.require_alike("The rasters")
+    ignored = shares < _IGNORED
+    request.left_out.add("pixel", "that the model gives next to no weight", ignored.sum())
+    values = model.as_label(values / np.where(ignored, np.nan, shares)).astype(np.float32)
     if np.isnan(values).all():
         return None
     unbounded = np.full_like(values, np.nan)
@@ -54,9 +60,7 @@ def pixel_map(model: Any, plan: Plan, request: Request) -> Map | None:
     )
     if label := request.recipe.label:
         dataset["prediction"].attrs = {"long_name": label.name, "units": label.unit or "1"}
-    note = (
-        "No label is of a single pixel, so there are no intervals. Trust a pixel by its salience."
-    )
+    note = "No label is of a single pixel, so there are no intervals."
     return Map(dataset, None, plan.period, [note])
 
 
@@ -96,7 +100,7 @@ def _native(plan: Plan) -> Grid:
         for r, c in ((0, 0), (0, 1), (1, 0))
     )
     apart_m = (
-        np.nanmedian(np.maximum(*(sphere.length(own - here) for own in others)))
+        np.nanquantile(np.maximum(*(sphere.length(own - here) for own in others)), 0.8)
         * sphere.EARTH_RADIUS_M
     )
     return _finer(plan.grid, max(1, int(plan.cell_m / apart_m / np.sqrt(2))))

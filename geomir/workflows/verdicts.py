@@ -104,8 +104,8 @@ def _against_location(results: pd.DataFrame, unit: str, models: Mapping[str, Bag
             f"{name} cuts the RMSE of location alone by {best.reduction:.0%}."
         )
     gap = f"{abs(best.reduction):.0%} " + ("below" if best.reduction > 0 else "above")
+    gap = f"{gap} that of location alone" + ", which may be chance" * (best.reduction > 0)
     line = (
-        f"On unseen {unit}s, the imagery is not shown to add anything: "
-        f"the RMSE of {name} is {gap} that of location alone."
+        f"On unseen {unit}s, the imagery is not shown to add anything: the RMSE of {name} is {gap}."
     )
     return line if models[name].location else f"{line} Try both together, with --set location=true."

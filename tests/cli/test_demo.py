@@ -10,7 +10,11 @@ from geomir.workflows.demos import demo_folder
 def test_the_demo_learns_what_the_mean_cannot(cli, tmp_path):
     done = cli("demo")
     assert done.code == 0
-    rmse = pd.read_csv(tmp_path / "demo/evaluation/metrics.csv").set_index("model")["rmse"]
+    rmse = (
+        pd.read_csv(tmp_path / "demo/evaluation/metrics.csv")
+        .query("cv == 'place'")
+        .set_index("model")["rmse"]
+    )
     assert rmse["attention"] < 0.5 * rmse["mean"]
     assert rmse["attention"] < rmse["aggregated"]
     assert int(re.search(r"missed get (\d+)% of a clear pixel's salience", done.out)[1]) < 50

@@ -74,7 +74,7 @@ def test_a_map_is_a_float_cog_whatever_its_input_was_stored_as(tmp_path):
     with rasterio.open(tmp_path / "map.tif") as written:
         assert (written.read(1) == np.float32(0.537)).all()
         assert written.units == ("ug/m3", "ug/m3", "ug/m3", None)
-        assert (written.scales, np.isnan(written.nodata)) == ((1,), True)
+        assert (written.scales, np.isnan(written.nodata)) == ((1,) * 4, True)
         assert written.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
 
@@ -97,7 +97,7 @@ def test_several_overpasses_give_one_map_each_or_a_composite(tmp_path):
     assert mean.sizes["x"] == maps.sizes["x"]
     with rasterio.open(tmp_path / "mean.tif") as written:
         assert written.descriptions == ("prediction", "lower", "upper", "unfamiliar", "count")
-        assert set(zip(*written.read()[:, 10], strict=True)) == {(1, 1), (2, 2), (3, 1)}
+        assert set(zip(*written.read([1, 5])[:, 10], strict=True)) == {(1, 1), (2, 2), (3, 1)}
 
 
 def test_a_map_left_among_the_rasters_is_not_taken_for_one(study, tmp_path):

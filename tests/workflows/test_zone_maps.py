@@ -18,15 +18,24 @@ def test_zones_are_mapped_as_their_bags_are_predicted(farm, tmp_path):
     table = geomir.predict_map(farm.model, unseen(farm), zones=farm.zones, out=tmp_path / "map.tif")
     expected = geomir.predict(farm.model, geomir.bag_zones(farm.zones, unseen(farm)))
     written = geopandas.read_file(tmp_path / "map.geojson")
-    assert list(written) == ["bag_id", "place", "time", "prediction", "geometry"]
+    assert list(written) == [
+        "bag_id",
+        "place",
+        "time",
+        "prediction",
+        "lower",
+        "upper",
+        "unfamiliar",
+        "geometry",
+    ]
     assert written["bag_id"].tolist() == table["bag_id"].tolist() == expected["bag_id"].tolist()
     np.testing.assert_allclose(written["prediction"], expected["prediction"], rtol=1e-6)
     with rasterio.open(tmp_path / "map.tif") as raster:
         inner = shapely.get_coordinates(shapely.centroid(written.geometry.to_numpy()))
         np.testing.assert_allclose(
-            np.ravel(list(raster.sample(inner))), written["prediction"], rtol=1e-6
+            np.ravel(list(raster.sample(inner, 1))), written["prediction"], rtol=1e-6
         )
-        assert raster.units == ("bu/acre",)
+        assert raster.units[:1] == ("bu/acre",)
 
 
 def test_seasons_give_one_map_each_or_a_composite(farm, tmp_path):
@@ -77,7 +86,7 @@ def test_half_a_season_needs_a_model_of_half_a_season(farm):
     with pytest.raises(MismatchError, match="lacks 7 of 14 dates"):
         geomir.predict(farm.model, geomir.bag_zones(farm.zones, so_far))
     early = geomir.bag_zones(farm.zones, farm.folder / "modis", labels=labels, season="04-01:07-15")
-    model = geomir.train(early, settings={"epochs": 2})
+    model = geomir.train(early, "gaussian-process")
     forecast, afterwards = (
         geomir.predict_map(model, own, zones=farm.zones) for own in (so_far, unseen(farm))
     )

@@ -17,10 +17,11 @@ from geomir.store import open_bags
 from geomir.workflows.demos import MAP, PICTURE, QUICK
 
 BAGS, MODEL = "aod.zarr", "aod.safetensors"
+THIRDS = "--set ensemble=3 --set validation_fraction=0.33"
 COMMANDS = (
     f"bag --sites aeronet --out {BAGS}",
     f"evaluate {BAGS} {QUICK} --out evaluation",
-    f"train {BAGS} --model attention --set ensemble=5 --out {MODEL}",
+    f"train {BAGS} --model attention {THIRDS} --out {MODEL}",
     f"map {MODEL} unseen --resolution 5km --out {MAP}",
 )
 
