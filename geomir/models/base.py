@@ -94,13 +94,9 @@ class BagModel(BaseEstimator):
         A model that stops early judges by `validation`, or else by some places of its own choice.
         """
         bags = _labelled(X if isinstance(X, Bags) else Bags.from_arrays(X), y, groups).load()
-        if validation is not None and self.stops_early:
-            marks = np.repeat([False, True], [len(bags), len(validation)])
-            bags = Bags.concat([bags, validation.load()])
-            bags = replace(bags, table=bags.table.assign(validation=marks))
         model, white = self.for_bags(bags), bags.whitened()
         calibrates = not model.classifies and model.intervals != "none"
-        held_out = model._train(white, "enough" if calibrates else "none")
+        held_out = model._train(white, "enough" if calibrates else "none", validation)
         if bags.kind != "chips":
             by_year = model._by_year(white) if calibrates and model.intervals == "all" else None
             arrays, notes = trust.calibrate(
@@ -263,10 +259,20 @@ class BagModel(BaseEstimator):
             return expit(values)
         return values if self.training_["lowest_label"] < 0 else np.maximum(values, 0)
 
-    def _train(self, bags: Bags, wanted: Literal["none", "enough", "all"] = "none") -> np.ndarray:
+    def _train(
+        self,
+        bags: Bags,
+        wanted: Literal["none", "enough", "all"] = "none",
+        validation: Bags | None = None,
+    ) -> np.ndarray:
         """Fit a settled model, and give held-out predictions, with NaN for bags that have none."""
         kriges = self.location and not self.takes_location
-        arrays, notes, held_out = self._fit(bags)
+        if validation is not None and self.stops_early:
+            both = Bags.concat([bags, validation.load().whitened()])
+            marked = both.table.assign(validation=np.arange(len(both)) >= len(bags))
+            arrays, notes, held_out = self._fit(replace(both, table=marked))._replace(held_out=None)
+        else:
+            arrays, notes, held_out = self._fit(bags)
         held_out = np.full(len(bags), np.nan) if held_out is None else held_out
         known = np.isfinite(held_out)
         enough = known.sum() >= _ENOUGH_BAGS and len(set(bags.places[known])) >= _ENOUGH_PLACES
@@ -314,7 +320,6 @@ class BagModel(BaseEstimator):
     def _by_year(self, bags: Bags) -> np.ndarray | None:
         if len(set(bags.years)) < trust.FEWEST_YEARS or not bags.years.all():
             return None
-        bags = replace(bags, table=bags.table.drop(columns="validation", errors="ignore"))
         splits = Folds("year", _YEAR_FOLDS, self.random_state).split(bags)
         return self._cross_fit(bags, [own for own in splits if can_teach(bags, own[0])])
 

@@ -11,6 +11,9 @@ from geomir.models.statistics import squared_distances
 _KEPT_BAGS = 1000
 _ORDINARY = 0.98
 """The share of training bags that would pass if their own place and time were unknown."""
+_GAP = 3.0
+"""In standard deviations, how far a bag that lacks a feature is from one that has it."""
+_SAME_TIME = np.timedelta64(10, "m")
 
 
 @dataclass(frozen=True)
@@ -18,34 +21,37 @@ class Familiarity:
     centre: np.ndarray
     factor: np.ndarray
     known: np.ndarray
-    """The standardised means of some training bags."""
+    """The profiles of some training bags."""
     limit: np.ndarray
 
     @classmethod
-    def fit(cls, bags: Bags, groups: np.ndarray, seed: int) -> tuple["Familiarity", np.ndarray]:
-        """Also give each training bag's novelty, judged by other places and times."""
+    def fit(cls, bags: Bags, groups: np.ndarray, seed: int) -> "Familiarity":
         standard = Standard.fit(bags.features[:])
-        means = cls(standard.centre, standard.factor, np.empty(0), np.empty(0)).means(bags)
+        # A feature that never varied is measured in tenths of its value.
+        tenths = 10 / np.where(standard.centre, np.abs(standard.centre), 10)
+        factor = np.where(standard.factor, standard.factor, tenths)
+        profiles = cls(standard.centre, factor, np.empty(0), np.empty(0)).profiles(bags)
         kept = np.random.default_rng(seed).permutation(len(bags))[:_KEPT_BAGS]
+        times = bags.table["time"].to_numpy()[kept]
         # Bags of one overpass share their angles and their weather, which a new one will not.
-        times, nearest = bags.table["time"].to_numpy(), np.empty(len(bags))
-        for own in np.array_split(np.arange(len(bags)), -(-len(bags) // _KEPT_BAGS)):
-            same = np.abs(times[own, None] - times[kept]) < np.timedelta64(10, "m")
-            same = same & ~same.all(axis=1, keepdims=True) | (groups[own, None] == groups[kept])
-            nearest[own] = np.where(same, np.inf, squared_distances(means[own], means[kept])).min(
-                axis=1
-            )
+        together = np.abs(times[:, None] - times) < _SAME_TIME
+        related = together & ~together.all() | (groups[kept, None] == groups[kept])
+        known = profiles[kept]
+        nearest = np.where(related, np.inf, squared_distances(known, known)).min(axis=1)
         judged = np.sqrt(nearest[np.isfinite(nearest)])
         limit = max(np.quantile(judged, _ORDINARY), 1e-3) if len(judged) else np.inf
-        novelty = np.sqrt(np.where(np.isfinite(nearest), nearest, 0)) / limit
-        return cls(standard.centre, standard.factor, means[kept], np.array([limit])), novelty
+        return cls(standard.centre, factor, known, np.array([limit]))
 
-    def means(self, bags: Bags) -> np.ndarray:
-        means = ragged.means(bags.features[:], bags.counts)
-        return np.nan_to_num(Standard(self.centre, self.factor)(means))
+    def profiles(self, bags: Bags) -> np.ndarray:
+        """Give each standardised feature's mean, its spread, and its missing share."""
+        values = Standard(self.centre, self.factor)(bags.features[:])
+        means, squares, gaps = (
+            np.nan_to_num(ragged.means(own, bags.counts))
+            for own in (values, values**2, np.isnan(values).astype(np.float32))
+        )
+        return np.hstack([means, np.sqrt(np.maximum(squares - means**2, 0)), _GAP * gaps])
 
-    def novelty(self, means: np.ndarray) -> np.ndarray:
-        """Give the distance to the nearest training bag. Above 1, a bag is unfamiliar."""
-        parts = np.array_split(means, -(-len(means) // _KEPT_BAGS))
+    def is_unfamiliar(self, profiles: np.ndarray) -> np.ndarray:
+        parts = np.array_split(profiles, -(-len(profiles) // _KEPT_BAGS))
         nearest = [squared_distances(own, self.known).min(axis=1) for own in parts]
-        return np.sqrt(np.concatenate(nearest)) / self.limit
+        return np.sqrt(np.concatenate(nearest)) > self.limit

@@ -17,11 +17,9 @@ _NARROWEST = 0.4
 """Of the mean root error."""
 
 
-def clues(
-    predictions: np.ndarray, counts: np.ndarray, novelty: np.ndarray, means: np.ndarray
-) -> np.ndarray:
+def clues(predictions: np.ndarray, counts: np.ndarray, profiles: np.ndarray) -> np.ndarray:
     """Gather what may tell a large error from a small one."""
-    return np.column_stack([predictions, predictions**2, np.log(counts), np.sqrt(novelty), means])
+    return np.column_stack([predictions, np.log(counts), profiles])
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ class Interval:
 
     centre: np.ndarray
     factor: np.ndarray
+    offsets: np.ndarray
     slopes: np.ndarray
     typical: np.ndarray
     multiple: np.ndarray
@@ -38,9 +37,13 @@ class Interval:
     def fit(cls, clues: np.ndarray, errors: np.ndarray, groups: np.ndarray) -> "Interval":
         """Calibrate on held-out errors. Each one's width comes from groups other than its own."""
         standard, roots = Standard.fit(clues), np.sqrt(np.abs(errors))
-        # The bags' means are many, and mostly say nothing, so they are held back harder.
-        factor = standard.factor / np.where(np.arange(clues.shape[1]) < 4, 1, 3)
-        inputs, typical = Standard(standard.centre, factor)(clues), roots.mean(keepdims=True)
+        # The profiles are long, and mostly say nothing, so they are held back harder.
+        factor = standard.factor / np.where(np.arange(clues.shape[1]) < 2, 1, 3)
+        # Predictions that hardly vary show only which labels were held out of them.
+        factor[0] = min(factor[0], 1 / (np.sqrt(np.mean(errors**2)) or 1))
+        inputs, typical = _inputs(standard.centre, factor, clues), roots.mean(keepdims=True)
+        offsets = inputs.mean(axis=0)
+        inputs -= offsets
         group = np.unique(groups, return_inverse=True)[1]
         guesses = np.zeros((len(_RIDGES), len(errors)))
         for held in (group % _FOLDS == fold for fold in range(_FOLDS)):
@@ -50,12 +53,17 @@ class Interval:
         scores = np.abs(errors) / np.maximum(_width(guesses[best], typical), 1e-300)
         level = min(1, COVERAGE * (1 + 1 / _independent(scores, group)))
         multiple = np.quantile(scores, [level], method="inverted_cdf")
-        return cls(standard.centre, factor, _slopes(inputs, roots)[best], typical, multiple)
+        slopes = _slopes(inputs, roots)[best]
+        return cls(standard.centre, factor, offsets, slopes, typical, multiple)
 
     def half_width(self, clues: np.ndarray) -> np.ndarray:
-        return self.multiple * _width(
-            Standard(self.centre, self.factor)(clues) @ self.slopes, self.typical
-        )
+        inputs = _inputs(self.centre, self.factor, clues) - self.offsets
+        return self.multiple * _width(inputs @ self.slopes, self.typical)
+
+
+def _inputs(centre: np.ndarray, factor: np.ndarray, clues: np.ndarray) -> np.ndarray:
+    scaled = Standard(centre, factor)(clues)
+    return np.column_stack([scaled, scaled[:, 0] ** 2 / 2])
 
 
 def _width(guesses: np.ndarray, typical: np.ndarray) -> np.ndarray:

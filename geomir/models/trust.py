@@ -20,8 +20,8 @@ def calibrate(
 ) -> tuple[Arrays, dict[str, Any]]:
     """Learn from predictions for training bags with their places, and their years, held out."""
     places = inner_groups(bags)
-    familiarity, novelty = Familiarity.fit(bags, places, seed)
-    arrays, means = under("familiar", familiarity), familiarity.means(bags)
+    familiarity = Familiarity.fit(bags, places, seed)
+    arrays, profiles = under("familiar", familiarity), familiarity.profiles(bags)
     notes: dict[str, Any] = {"years": sorted(map(int, set(bags.years) - {0})), "held_out": {}}
     for name, values, groups in (("places", by_place, places), ("years", by_year, bags.years)):
         if values is None or not (own := np.isfinite(values)).any():
@@ -29,7 +29,7 @@ def calibrate(
         errors = (values - bags.labels)[own]
         notes["held_out"][name] = {"bags": len(errors), "rmse": float(np.sqrt(np.mean(errors**2)))}
         if len(errors) >= FEWEST_BAGS:
-            known = clues(values[own], bags.counts[own], novelty[own], means[own])
+            known = clues(values[own], bags.counts[own], profiles[own])
             arrays |= under(f"interval.{name}", Interval.fit(known, errors, groups[own]))
     return arrays, notes
 
@@ -41,16 +41,16 @@ def assess(
     reach = np.full(len(bags), np.nan)
     if not (familiar := within("familiar", arrays)):
         return reach, np.zeros(len(bags), bool)
-    means = Familiarity(**familiar).means(bags)
-    novelty = Familiarity(**familiar).novelty(means)
-    known, new = clues(values, bags.counts, novelty, means), _unseen(training, bags.years)
+    familiarity = Familiarity(**familiar)
+    profiles = familiarity.profiles(bags)
+    known, new = clues(values, bags.counts, profiles), _unseen(training, bags.years)
     for name, own in (("places", ~new), ("years", new)):
         if interval := within(f"interval.{name}", arrays):
             reach[own] = Interval(**interval).half_width(known[own])
     # Another year is never easier than one that was seen.
     if new.any() and (interval := within("interval.places", arrays)):
         reach[new] = np.maximum(reach[new], Interval(**interval).half_width(known[new]))
-    return reach, novelty > 1
+    return reach, familiarity.is_unfamiliar(profiles)
 
 
 def reasons(training: Mapping[str, Any], years: Sequence[int]) -> list[str]:

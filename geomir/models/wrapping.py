@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import AfterValidator, Field
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import Ridge
 
 from geomir.bags import Bags, ragged
@@ -19,8 +19,8 @@ _TREES = 60
 
 def _known(regressor: Any) -> Any:
     named = isinstance(regressor, str) and regressor in ("trees", "linear")
-    if not (named or (hasattr(regressor, "fit") and hasattr(regressor, "predict"))):
-        raise ValueError("it should be trees, linear or a scikit-learn regressor")
+    if not (named or (isinstance(regressor, BaseEstimator) and hasattr(regressor, "predict"))):
+        raise ValueError("it should be trees, linear or a scikit-learn regressor, like SVR()")
     return regressor
 
 

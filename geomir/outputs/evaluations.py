@@ -53,7 +53,9 @@ class Evaluation:
         if "difference" in self.metrics:
             spans = self.metrics.filter(like="difference").to_numpy()
             told = [
-                "{:+.2g} ({:+.2g} to {:+.2g})".format(*own) * bool(abs(own[0]) > 0) for own in spans
+                "{:+.2g} ({:+.2g} to {:+.2g})".format(*own)
+                * bool(abs(own[0]) > 0 and np.isfinite(own).all())
+                for own in spans
             ]
             table["against the best (95%)"] = told
         return table

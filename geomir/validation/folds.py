@@ -96,7 +96,9 @@ class Folds:
         """
         names, group, sizes = np.unique(self.groups(bags), return_inverse=True, return_counts=True)
         if len(names) < 2:
-            unit = {"random": "bag", "blocks": "block"}.get(self.by, self.by)
+            unit = "bag" if self.by == "random" else self.by
+            if self.by == "blocks":
+                raise InputError("All the bags lie in one block. Use a smaller --block.")
             raise InputError(
                 f"All the bags are of one {unit}, {listing(names)}, so none can be held out. "
                 "Add more, or choose another --cv."

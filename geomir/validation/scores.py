@@ -75,6 +75,8 @@ def difference_interval(
     """
     group = np.unique(groups, return_inverse=True)[1]
     sums = np.stack([np.bincount(group, own) for own in (losses, others, None)], axis=1)
+    if len(sums) < 2:
+        return np.full(2, np.nan)
     rng = np.random.default_rng(0)
     totals = np.array(
         [sums[rng.integers(len(sums), size=len(sums))].sum(axis=0) for _ in range(_RESAMPLES)]

@@ -117,7 +117,9 @@ def evaluate(
     if product is not None:
         results = _with_product(results, pd.Series(product, data.table["bag_id"]))
         row = metrics.tabulate(results[results["model"] == PRODUCT], None, data, classes)
-        table = pd.concat([table, row.filter(regex="^(?!difference)")], ignore_index=True)
+        main = table["cv"] == scheme.by
+        row = row.filter(regex="^(?!difference)")
+        table = pd.concat([table[main], row, table[~main]], ignore_index=True)
         said.append(verdicts.of_product(results))
     evaluation = Evaluation(
         table,

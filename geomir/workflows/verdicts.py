@@ -30,7 +30,7 @@ def of_bags(results: pd.DataFrame, models: Mapping[str, BagModel]) -> list[str]:
         cv = next(iter(honest))
         random, true = (_rmse(own[own["model"] == name]) for own in (kinds["random"], kinds[cv]))
         if true:
-            how = f"{1 - random / true:.0%} lower" if random < true else "no lower"
+            how = f"{1 - random / true:.0%} lower" if random < 0.995 * true else "no lower"
             lines.append(
                 f"In random folds, the RMSE of {name} is {how} than on unseen {_UNITS[cv]}s."
             )
@@ -98,14 +98,16 @@ def _against_the_mean(results: pd.DataFrame, unit: str, classes: bool) -> str:
 
 def _against_location(results: pd.DataFrame, unit: str, models: Mapping[str, BagModel]) -> str:
     name, best = _ranked(results, LOCATION)[0]
-    if best.is_clear:
+    # Location alone can be worse than the mean, and beating it then shows nothing.
+    if best.is_clear and dict(_ranked(results, MEAN))[name].is_clear:
         return (
             f"On unseen {unit}s, the imagery adds something: "
             f"{name} cuts the RMSE of location alone by {best.reduction:.0%}."
         )
-    gap = f"{abs(best.reduction):.0%} " + ("below" if best.reduction > 0 else "above")
-    gap = f"{gap} that of location alone" + ", which may be chance" * (best.reduction > 0)
+    gap = f"{abs(best.reduction):.0%} {'below' if best.reduction > 0 else 'above'}"
+    gap = "about" if abs(best.reduction) < 0.005 else gap
     line = (
-        f"On unseen {unit}s, the imagery is not shown to add anything: the RMSE of {name} is {gap}."
+        f"On {counted(results['group'].nunique(), f'unseen {unit}')}, the imagery is not shown to "
+        f"add anything: the RMSE of {name} is {gap} that of location alone."
     )
-    return line if models[name].location else f"{line} Try both together, with --set location=true."
+    return line if models[name].location else f"{line} Try both, with --set location=true."

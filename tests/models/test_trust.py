@@ -8,7 +8,7 @@ from support import placed
 
 import geomir
 from geomir import Bags, load_model
-from geomir.models import Auto, Boosted, GaussianProcess, Instance
+from geomir.models import Auto, Boosted, GaussianProcess, Instance, Pruning
 from geomir.validation import Folds
 
 
@@ -76,3 +76,26 @@ def test_water_is_unfamiliar_to_a_model_of_land_and_a_new_day_is_not(study, tmp_
     water[:, :7] = 0.03, 0.015, 0.09, 0.05, 0.01, 0.005, 0.003
     assert model.assess(replace(land, features=water))["unfamiliar"].all()
     assert geomir.predict_map(model, study.folder / "unseen")["unfamiliar"].mean() < 0.1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_intervals_cover_when_the_features_say_nothing(seed):
+    rng = np.random.default_rng(seed)
+    train, new = (Bags.from_arrays(np.ones((n, 4, 2)), rng.normal(size=n)) for n in (400, 2000))
+    assert 0.86 <= coverage(GaussianProcess().fit(train).assess(new), new) <= 0.94
+
+
+def test_gaps_spreads_and_changed_constants_are_unfamiliar():
+    rng = np.random.default_rng(0)
+    pixels = rng.normal(size=(200, 30, 5)) + rng.normal(size=(200, 1, 5))
+    pixels[..., 4] = 2
+    model, odd = Boosted(trees=5).fit(pixels, pixels[:, 0, 0]), np.repeat(pixels[:1], 4, axis=0)
+    odd[1, :, :2], odd[3, :, 4] = np.nan, 60
+    odd[2, :, 0] += 20 * (odd[2, :, 0] - odd[2, :, 0].mean())
+    assert list(model.assess(odd)["unfamiliar"]) == [False, True, True, True]
+
+
+def test_bags_given_to_stop_early_by_are_not_learned_from():
+    bags = survey(0, places=30)
+    model = Pruning(regressor="linear", location=True).fit(bags[:80], validation=bags[80:])
+    assert len(model.arrays_["kriging.coefficients"]) == model.training_["bags"] == 80
