@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geomir.models.base import BagsLike
+from geomir.models.inputs import BagsLike
 from geomir.models.networks import BagNetwork, GatedPooling, perceptron
 from geomir.models.neural import WeighingModel
 

@@ -11,9 +11,10 @@ from scipy.special import expit
 from sklearn.utils.metaestimators import available_if
 
 from geomir.bags import Bags
-from geomir.models import chip_search, model_class
-from geomir.models.base import BagModel, BagsLike, Learned
+from geomir.models import chip_search, fitting, model_class
+from geomir.models.base import BagModel, Learned
 from geomir.models.calibration import calibrate
+from geomir.models.inputs import BagsLike
 from geomir.models.packing import under, within
 from geomir.progress import track
 from geomir.validation import inner_folds, inner_groups
@@ -147,7 +148,7 @@ class Auto(BagModel):
         """Average the candidates whose error is within two standard errors of the least."""
         tried = [own for own in self._affordable(_FOR_CLASSES, 24) if self._can_locate(own)]
         models = track([self._new(*own[:2]) for own in tried], "Choosing a model", len(tried))
-        odds = np.array([own._cross_fit(bags, splits) for own in models])
+        odds = np.array([fitting.cross_fit(own, bags, splits) for own in models])
         lines = np.array([calibrate(own, bags.labels) for own in odds])
         errors = (expit(odds * lines[:, :1] + lines[:, 1:]) - bags.labels) ** 2
         least = errors[errors.mean(axis=1).argmin()]
@@ -164,7 +165,7 @@ class Auto(BagModel):
             model = self._new(*candidate[:2])
             if "ensemble" in candidate.settings and not self._is_promising(model, bags, rows):
                 continue
-            rows.append(model._train(bags, "all"))
+            rows.append(fitting.train(model, bags, "all"))
             tried.append(Member(candidate, model, _SAME))
         errors = np.array(rows) - bags.labels
         weights = _weights(errors)
@@ -183,7 +184,7 @@ class Auto(BagModel):
         """Train one network before its ensemble, and compare it on the places that it set aside."""
         if len(set(bags.places)) < _TELLING_PLACES:
             return True
-        trial = replace(model._stand_in(), location=False)._train(bags)
+        trial = fitting.train(replace(model._stand_in(), location=False), bags)
         own = np.isfinite(trial)
         errors, *others = (((row - bags.labels) ** 2)[own] for row in (trial, *rows))
         return bool(errors.mean() < min(map(np.mean, others)))
@@ -200,7 +201,7 @@ class Auto(BagModel):
 
     def _member(self, candidate: Candidate, bags: Bags, line: np.ndarray) -> Member:
         model = self._new(*candidate[:2])
-        model._train(bags)
+        fitting.train(model, bags)
         return Member(candidate, model, line)
 
     def _new(self, name: str, settings: dict[str, Any]) -> BagModel:
@@ -215,7 +216,7 @@ class _Blend(BagModel):
 
     def _fit(self, bags: Bags) -> Learned:
         for member in self.members:
-            member._train(bags)
+            fitting.train(member, bags)
         return Learned({})
 
     def _predict(self, bags: Bags) -> np.ndarray:

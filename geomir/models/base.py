@@ -1,6 +1,6 @@
 """What every model over bags shares: its inputs, its settings and what it remembers."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import (
     TYPE_CHECKING,
@@ -26,24 +26,14 @@ from sklearn.utils.validation import check_is_fitted
 from geomir.bags import Bags, Recipe
 from geomir.errors import InputError, MismatchError, UsageError, counted, listing
 from geomir.files import PathLike
-from geomir.models import trust
-from geomir.models.packing import Arrays, under, within
+from geomir.models import fitting, inputs, trust
+from geomir.models.inputs import BagsLike
+from geomir.models.packing import Arrays, within
 from geomir.models.process import Inputs, Process
-from geomir.validation import Folds, inner_folds, inner_groups
-from geomir.validation.inner import can_teach
 
-_VALUES_AT_ONCE = 1 << 23
 _PIXELS_ALONE = 1 << 12
 
-BagsLike = Bags | Sequence[ArrayLike]
-"""`Bags`, or one ``(pixel, feature)`` array a bag."""
-
 REGRESSION, CLASSIFICATION = "regression", "classification"
-EXACT_BAGS = 4000
-
-_ENOUGH_PLACES, _ENOUGH_BAGS = 30, 400
-"""To calibrate intervals on. The few that a small network stops early by cover far too little."""
-_YEAR_FOLDS = 3
 
 
 class Learned(NamedTuple):
@@ -93,12 +83,14 @@ class BagModel(BaseEstimator):
 
         A model that stops early judges by `validation`, or else by some places of its own choice.
         """
-        bags = _labelled(X if isinstance(X, Bags) else Bags.from_arrays(X), y, groups).load()
+        bags = inputs.labelled(X, y, groups).load()
         model, white = self.for_bags(bags), bags.whitened()
         calibrates = not model.classifies and model.intervals != "none"
-        held_out = model._train(white, "enough" if calibrates else "none", validation)
+        held_out = fitting.train(model, white, "enough" if calibrates else "none", validation)
         if bags.kind != "chips":
-            by_year = model._by_year(white) if calibrates and model.intervals == "all" else None
+            by_year = (
+                fitting.by_year(model, white) if calibrates and model.intervals == "all" else None
+            )
             arrays, notes = trust.calibrate(
                 white, held_out if calibrates else None, by_year, model.random_state
             )
@@ -259,69 +251,9 @@ class BagModel(BaseEstimator):
             return expit(values)
         return values if self.training_["lowest_label"] < 0 else np.maximum(values, 0)
 
-    def _train(
-        self,
-        bags: Bags,
-        wanted: Literal["none", "enough", "all"] = "none",
-        validation: Bags | None = None,
-    ) -> np.ndarray:
-        """Fit a settled model, and give held-out predictions, with NaN for bags that have none."""
-        kriges = self.location and not self.takes_location
-        if validation is not None and self.stops_early:
-            both = Bags.concat([bags, validation.load().whitened()])
-            marked = both.table.assign(validation=np.arange(len(both)) >= len(bags))
-            arrays, notes, held_out = self._fit(replace(both, table=marked))._replace(held_out=None)
-        else:
-            arrays, notes, held_out = self._fit(bags)
-        held_out = np.full(len(bags), np.nan) if held_out is None else held_out
-        known = np.isfinite(held_out)
-        enough = known.sum() >= _ENOUGH_BAGS and len(set(bags.places[known])) >= _ENOUGH_PLACES
-        if not known.all() and (kriges or wanted == "all" or (wanted == "enough" and not enough)):
-            plain = replace(self, location=self.location and not kriges)
-            held_out = plain._cross_fit(bags, inner_folds(bags, self.random_state))
-        if kriges:
-            if np.isnan(held_out).any():
-                raise InputError(f"{counted(len(bags), 'bag')} are too few to use location.")
-            inputs = Inputs.of(bags, held_out[:, None], located=True)
-            errors = bags.labels - held_out
-            process, kriged = Process.fit(
-                inputs, errors, inner_groups(bags), EXACT_BAGS, self.random_state
-            )
-            arrays, held_out = arrays | under("kriging", process), held_out + kriged
-        self.arrays_, self.feature_names_, self.recipe_ = (
-            arrays,
-            list(bags.feature_names),
-            bags.recipe,
-        )
-        self.training_ = {
-            "task": self.task,
-            "bags": len(bags),
-            "places": len(set(bags.places)),
-            "pixels_per_bag": float(bags.counts.mean()),
-            "lowest_label": float(bags.labels.min()),
-            "magnitudes": {},
-            **notes,
-        }
-        return held_out
-
-    def _cross_fit(self, bags: Bags, splits: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        """Predict each fold from the others."""
-        held_out = np.full(len(bags), np.nan)
-        for train, test in splits:
-            model = self._stand_in()
-            model._train(bags[train])
-            held_out[test] = model._decide(bags[test])
-        return held_out
-
     def _stand_in(self) -> "BagModel":
         """Give an unfitted model whose errors will be like this one's."""
         return replace(self)
-
-    def _by_year(self, bags: Bags) -> np.ndarray | None:
-        if len(set(bags.years)) < trust.FEWEST_YEARS or not bags.years.all():
-            return None
-        splits = Folds("year", _YEAR_FOLDS, self.random_state).split(bags)
-        return self._cross_fit(bags, [own for own in splits if can_teach(bags, own[0])])
 
     def _decide(self, bags: Bags) -> np.ndarray:
         values = self._predict(bags)
@@ -337,43 +269,5 @@ class BagModel(BaseEstimator):
         raise NotImplementedError
 
     def _chunks(self, X: BagsLike) -> Iterator[Bags]:
-        """Walk through bags with their features in the order that the model learned."""
         check_is_fitted(self)
-        bags, known = X if isinstance(X, Bags) else Bags.from_arrays(X), self.feature_names_
-        if self.recipe_ and bags.recipe:
-            self.recipe_.require_alike(bags.recipe, "The set of bags")
-        elif self.recipe_ and self.recipe_.kind == "chips":
-            raise MismatchError(
-                "The model whitens each chip by its scene's background, which plain arrays lack. "
-                "Pass it bags from bag_chips, or pass whole scenes to detect."
-            )
-        names = list(bags.feature_names) if isinstance(X, Bags) else known
-        dated = self.recipe_ and self.recipe_.calendar and bags.recipe
-        if (set(known) - set(names) and not dated) or bags.features.shape[1] != len(names):
-            raise MismatchError(
-                f"The model knows {counted(len(known), 'feature')} ({listing(known)}), and the "
-                f"bags have {len(bags.feature_names)} ({listing(bags.feature_names)})."
-            )
-        columns = pd.Index(names).get_indexer(known)
-        for chunk in bags.chunks(max(1, _VALUES_AT_ONCE // len(names))):
-            features = chunk.whitened().features[:]
-            if names != known:
-                # A date that these bags have no raster for is a gap.
-                features = np.where(columns >= 0, features[:, columns], np.nan)
-            yield replace(chunk, features=features, feature_names=known, scenes={})
-
-
-def _labelled(bags: Bags, labels: ArrayLike | None, places: ArrayLike | None) -> Bags:
-    for column, given in {"label": labels, "place": places}.items():
-        if given is not None:
-            if np.shape(given) != (len(bags),):
-                raise MismatchError(f"There are {len(bags)} bags and {np.size(given)} {column}s.")
-            bags = replace(bags, table=bags.table.assign(**{column: np.asarray(given)}))
-    if not len(bags):
-        raise InputError("There are no bags to learn from.")
-    if lacking := int((~np.isfinite(bags.labels)).sum()):
-        raise InputError(
-            f"{lacking:,} of {counted(len(bags), 'bag')} have no label, and a model learns only "
-            "from labelled ones. Make the bags with --label."
-        )
-    return bags
+        return inputs.as_learned(X, self.feature_names_, self.recipe_)

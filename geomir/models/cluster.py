@@ -11,7 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from geomir.bags import Bags, ragged
-from geomir.models.base import BagsLike, Learned
+from geomir.models.base import Learned
+from geomir.models.inputs import BagsLike
 from geomir.models.packing import Arrays
 from geomir.models.wrapping import Regressor, WrappingModel, regress
 from geomir.validation import set_aside

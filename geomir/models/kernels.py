@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from geomir.bags import Bags
-from geomir.models.base import EXACT_BAGS, BagModel, Learned
+from geomir.models.base import BagModel, Learned
 from geomir.models.calibration import calibrate
 from geomir.models.packing import Arrays, under, within
-from geomir.models.process import Inputs, Process
+from geomir.models.process import EXACT_BAGS, Inputs, Process
 from geomir.models.scaling import Scaler
 from geomir.validation import inner_groups
 

@@ -11,8 +11,9 @@ from torch.nn import functional
 
 from geomir.bags import Bags
 from geomir.models import loop
-from geomir.models.base import BagModel, BagsLike, Learned
+from geomir.models.base import BagModel, Learned
 from geomir.models.batches import DeviceBags, choose_device
+from geomir.models.inputs import BagsLike
 from geomir.models.networks import BagNetwork
 from geomir.models.packing import Arrays, under, within
 from geomir.models.scaling import Scaler

@@ -13,6 +13,8 @@ from geomir.bags import Bags, ragged
 from geomir.errors import MismatchError
 from geomir.models.statistics import squared_distances
 
+EXACT_BAGS = 4000
+
 _TUNING_BAGS = 1000
 _TUNING_STEPS = 20
 _RELEVANCE_PRIOR = 8.0
