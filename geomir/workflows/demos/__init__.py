@@ -12,8 +12,9 @@ from geomir.errors import OutputError, listing
 from geomir.files import refuse_existing, staged
 
 MAP, PICTURE = "map.tif", "truth.png"
-QUICK = "--model attention --model aggregated --folds 3 --set intervals=none"
-"""An evaluation of under a minute."""
+SAMPLED = "--model attention --set resample=32 --set patience=8"
+QUICK = f"{SAMPLED} --model aggregated --folds 3 --set intervals=none"
+"""Options that keep a demo to about a minute."""
 
 _MANIFEST = "simulated.json"
 

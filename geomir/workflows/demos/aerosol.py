@@ -14,14 +14,14 @@ from geomir.readers import find_sources, open_scene
 from geomir.simulate.aerosol import FIRST_DAY, Study
 from geomir.simulate.world import World
 from geomir.store import open_bags
-from geomir.workflows.demos import MAP, PICTURE, QUICK
+from geomir.workflows.demos import MAP, PICTURE, QUICK, SAMPLED
 
 BAGS, MODEL = "aod.zarr", "aod.safetensors"
 THIRDS = "--set ensemble=3 --set validation_fraction=0.33"
 COMMANDS = (
     f"bag --sites aeronet --out {BAGS}",
     f"evaluate {BAGS} {QUICK} --out evaluation",
-    f"train {BAGS} --model attention {THIRDS} --out {MODEL}",
+    f"train {BAGS} {SAMPLED} {THIRDS} --out {MODEL}",
     f"map {MODEL} unseen --resolution 5km --out {MAP}",
 )
 

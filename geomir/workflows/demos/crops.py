@@ -17,13 +17,13 @@ from geomir.sampling.grid import Grid
 from geomir.simulate.crops import Study
 from geomir.simulate.farmland import CORN, COVERS, Farmland
 from geomir.store import open_bags
-from geomir.workflows.demos import MAP, PICTURE, QUICK
+from geomir.workflows.demos import MAP, PICTURE, QUICK, SAMPLED
 
 BAGS, MODEL = "corn.zarr", "corn.safetensors"
 COMMANDS = (
     f"bag --zones counties.gpkg --labels nass.csv modis --out {BAGS}",
     f"evaluate {BAGS} {QUICK} --out evaluation",
-    f"train {BAGS} --model attention --out {MODEL}",
+    f"train {BAGS} {SAMPLED} --out {MODEL}",
     f"map {MODEL} unseen --zones counties.gpkg --salience --out {MAP}",
 )
 
