@@ -100,6 +100,11 @@ class Recipe(Record):
     chipping: Chipping | None = None
 
     @property
+    def replayed_reading(self) -> Reading:
+        """How to read new rasters. A CRS given for the old ones says nothing of where they lie."""
+        return self.reading.model_copy(update={"crs": None})
+
+    @property
     def band_names(self) -> list[str]:
         return [feature.name for feature in self.features]
 

@@ -5,9 +5,10 @@ import shlex
 
 import numpy as np
 import pandas as pd
+import pyproj
 
 from geomir.bags import Quantity
-from geomir.errors import InputError, listing
+from geomir.errors import InputError, UsageError, listing
 from geomir.labels.numbers import numbers, try_numbers
 from geomir.labels.tables import Table, find_column, simplified
 
@@ -25,6 +26,13 @@ def quantity_of(column: str) -> Quantity:
 def quoted(text: str) -> str:
     """Quote an option's value for a message, so that it is still text when pasted into a shell."""
     return shlex.quote(text) if re.search(r'["$`\\!]', text) else f'"{text}"'
+
+
+def typed_crs(typed: str) -> pyproj.CRS:
+    try:
+        return pyproj.CRS(typed)
+    except pyproj.exceptions.CRSError:
+        raise UsageError(f"--labels-crs {typed} is not a CRS. Write it like EPSG:32611.") from None
 
 
 def label_values(table: Table, column: str) -> pd.Series:

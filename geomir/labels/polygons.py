@@ -5,13 +5,13 @@ from pathlib import Path
 import geopandas
 import numpy as np
 import pandas as pd
-import pyproj
 import shapely
 
 from geomir.bags import Tally
-from geomir.errors import InputError, UsageError, listing
+from geomir.errors import InputError, listing
 from geomir.files import PathLike, find_files
 from geomir.labels import table_files
+from geomir.labels.choices import typed_crs
 from geomir.labels.keyed import matchable
 from geomir.labels.tables import Table
 
@@ -28,10 +28,7 @@ def read_polygons(zones: PathLike | geopandas.GeoDataFrame, crs: str | None) -> 
         raise InputError(
             f"{table.name} holds no shapes. --zones takes polygons, and --labels a table."
         )
-    try:
-        frame = table.frame.set_crs(crs, allow_override=True) if crs else table.frame
-    except pyproj.exceptions.CRSError:
-        raise UsageError(f"--labels-crs {crs} is not a CRS. Write it like EPSG:32611.") from None
+    frame = table.frame.set_crs(typed_crs(crs), allow_override=True) if crs else table.frame
     if not frame.crs or not (frame.crs.is_geographic or frame.crs.is_projected):
         raise InputError(f"{table.name} has no CRS. Give it with --labels-crs, like EPSG:4326.")
     west, south, east, north = frame.total_bounds

@@ -13,7 +13,7 @@ from geomir import sphere
 from geomir.bags import Tally
 from geomir.errors import InputError, UsageError, listing
 from geomir.labels import table_files
-from geomir.labels.choices import NO, quoted
+from geomir.labels.choices import NO, quoted, typed_crs
 from geomir.labels.numbers import numbers, try_numbers
 from geomir.labels.points import LAT, LON, Columns, check_degrees
 from geomir.labels.tables import Table, find_column, simplified
@@ -83,7 +83,7 @@ def read_marks(table: Table, columns: Columns, left_out: Tally) -> Marks:
     scene = find_column(names, _SCENES)
     scenes = table.texts(scene).to_numpy(str) if scene else np.full(len(table.frame), "")
     firm = bool(scene and simplified(scene).startswith("scene"))
-    crs = _crs(columns.crs)
+    crs = typed_crs(columns.crs).to_wkt() if columns.crs else None
     if getattr(table.frame, "active_geometry_name", None) and not columns.x:
         if not (crs := crs or (table.frame.crs and table.frame.crs.to_wkt())):
             raise InputError(f"{table.name} has no CRS. Give it with --labels-crs, like EPSG:4326.")
@@ -162,10 +162,3 @@ def _pair(names: Sequence[str], usual: tuple[Sequence[str], ...]) -> tuple[str, 
         for own in usual
     )
     return (x, y) if x and y else None
-
-
-def _crs(typed: str | None) -> str | None:
-    try:
-        return typed and pyproj.CRS(typed).to_wkt()
-    except pyproj.exceptions.CRSError:
-        raise UsageError(f"--labels-crs {typed} is not a CRS. Write it like EPSG:32611.") from None

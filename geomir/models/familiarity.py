@@ -25,7 +25,8 @@ class Familiarity:
     limit: np.ndarray
 
     @classmethod
-    def fit(cls, bags: Bags, groups: np.ndarray, seed: int) -> "Familiarity":
+    def fit(cls, bags: Bags, groups: np.ndarray, seed: int) -> tuple["Familiarity", np.ndarray]:
+        """Also give the bags' own profiles."""
         standard = Standard.fit(bags.features[:])
         # A feature that never varied is measured in tenths of its value.
         tenths = 10 / np.where(standard.centre, np.abs(standard.centre), 10)
@@ -40,7 +41,7 @@ class Familiarity:
         nearest = np.where(related, np.inf, squared_distances(known, known)).min(axis=1)
         judged = np.sqrt(nearest[np.isfinite(nearest)])
         limit = max(np.quantile(judged, _ORDINARY), 1e-3) if len(judged) else np.inf
-        return cls(standard.centre, factor, known, np.array([limit]))
+        return cls(standard.centre, factor, known, np.array([limit])), profiles
 
     def profiles(self, bags: Bags) -> np.ndarray:
         """Give each standardised feature's mean, its spread, and its missing share."""

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from geomir.bags import ragged
+from geomir.bags import Bags, ragged
 from geomir.models.kernels import KernelModel
 from geomir.models.packing import Arrays
+from geomir.models.scaling import Scaler
 from geomir.models.statistics import squared_distances
 
 _PIXELS_AT_ONCE = 2048
@@ -24,7 +25,8 @@ class KernelMean(KernelModel):
     pooling: Literal["mean", "max"] = "mean"
     """Whether all of a bag's pixels count for an anchor, or only the nearest."""
 
-    def _prepare(self, pixels: np.ndarray, counts: np.ndarray) -> Arrays:
+    def _prepare(self, scaler: Scaler, bags: Bags) -> Arrays:
+        pixels, counts = scaler(bags.features[:], bags.counts), bags.counts
         rng, number = np.random.default_rng(self.random_state), min(self.anchors, len(pixels))
         # Each bag is as likely as any other to give an anchor, whatever its size.
         chances = np.repeat(1 / counts, counts)

@@ -24,7 +24,7 @@ class KernelModel(BagModel):
     exact_bags: Annotated[int, Field(ge=10, le=20_000)] = EXACT_BAGS
     """More bags than this are dealt into parts, whose processes are averaged."""
 
-    def _prepare(self, pixels: np.ndarray, counts: np.ndarray) -> Arrays:
+    def _prepare(self, scaler: Scaler, bags: Bags) -> Arrays:
         """Learn whatever `_summarise` needs."""
         return {}
 
@@ -34,7 +34,7 @@ class KernelModel(BagModel):
 
     def _fit(self, bags: Bags) -> Learned:
         scaler = Scaler.fit(bags.features[:], bags.counts)
-        arrays = scaler.arrays() | self._prepare(scaler(bags.features[:], bags.counts), bags.counts)
+        arrays = scaler.arrays() | self._prepare(scaler, bags)
         process, held_out = Process.fit(
             self._inputs(arrays, bags),
             bags.labels,

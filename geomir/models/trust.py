@@ -20,8 +20,8 @@ def calibrate(
 ) -> tuple[Arrays, dict[str, Any]]:
     """Learn from predictions for training bags with their places, and their years, held out."""
     places = inner_groups(bags)
-    familiarity = Familiarity.fit(bags, places, seed)
-    arrays, profiles = under("familiar", familiarity), familiarity.profiles(bags)
+    familiarity, profiles = Familiarity.fit(bags, places, seed)
+    arrays = under("familiar", familiarity)
     notes: dict[str, Any] = {"years": sorted(map(int, set(bags.years) - {0})), "held_out": {}}
     for name, values, groups in (("places", by_place, places), ("years", by_year, bags.years)):
         if values is None or not (own := np.isfinite(values)).any():

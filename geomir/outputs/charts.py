@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 
 from geomir import sphere
 from geomir.outputs.pictures import STYLE
-from geomir.validation.scores import envelope
+from geomir.validation.scores import envelope, headline
 
 P = ParamSpec("P")
 
@@ -56,7 +56,7 @@ def _short(name: object, longest: int = 28) -> str:
 
 @_chart
 def ranking(axes: Axes, metrics: pd.DataFrame) -> tuple[str, str]:
-    measure = next(column for column in ("found_at_10", "accuracy", "rmse") if column in metrics)
+    measure = headline(metrics)
     metrics = metrics.dropna(subset=measure)
     rows = {name: number for number, name in enumerate(metrics["model"].unique())}
     for (cv, own), marker in zip(metrics.groupby("cv", sort=False), "osD^", strict=False):

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import rasterio
 import rasterio.shutil
-import xarray as xr
 
 from geomir import __version__
 from geomir.outputs.cog import COG_OPTIONS
@@ -35,11 +34,6 @@ def write_tables(folder: Path, detections: pd.DataFrame, scores: pd.DataFrame | 
         write_table(placed, folder / TABLES[1], placed[["lon", "lat"]])
     if scores is not None:
         write_table(scores, folder / TABLES[2])
-
-
-def as_array(strips: Strips, cube: SceneCube) -> xr.DataArray:
-    coords = cube.scene.drop_vars("mask", errors="ignore").coords
-    return xr.DataArray(np.concatenate(list(strips)), coords, ("y", "x"), "score")
 
 
 def write_scores(strips: Strips, cube: SceneCube, path: Path, tags: Mapping[str, str]) -> Strips:

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain, compress
 
 import numpy as np
+import xarray as xr
 
 from geomir.bags import Quantity, Spectra, Tally, ragged
 from geomir.errors import InputError, MismatchError, UsageError, listing
@@ -14,7 +15,7 @@ from geomir.readers.scene import Scene, masks_of, shape_of
 from geomir.readers.stored import Band, read_together
 from geomir.sampling import band_choice
 from geomir.spectral import emissivity
-from geomir.spectral.scanning import Window, live_bands, sample
+from geomir.spectral.scanning import Strips, Window, live_bands, sample
 
 _GROUND_KELVIN = 230, 360
 """What the ground can be. Radiance that is ten times too high or low falls outside."""
@@ -83,6 +84,11 @@ class SceneCube:
         if self.spectra.emissivity:
             return emissivity.normalise(pixels, self._micrometres, self.spectra.emissivity)[0]
         return pixels
+
+    def on_grid(self, strips: Strips, name: str) -> xr.DataArray:
+        """Join strips of one value a pixel, with the scene's coordinates."""
+        coords = self.scene.drop_vars("mask", errors="ignore").coords
+        return xr.DataArray(np.concatenate(list(strips)), coords, ("y", "x"), name)
 
     def live(self) -> np.ndarray:
         """Find the bands that hold data. Thermal radiance is above zero."""

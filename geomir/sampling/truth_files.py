@@ -64,16 +64,13 @@ def _of_raster(path: Path) -> Marks:
         raise InputError(f"{path} has {len(scene.data_vars)} bands, and a mask of truth has one.")
     band, height = scene.variables[next(iter(scene.data_vars))], shape_of(scene)[0]
     strips = (band[top : top + _ROWS_AT_ONCE].values for top in range(0, height, _ROWS_AT_ONCE))
-    marked, unknown = zip(*((own > 0, np.isnan(own)) for own in strips), strict=True)
-    marks = _of_mask(str(path), np.concatenate(marked), placement := placement_of(scene))
-    known = ~np.concatenate(unknown)
+    parts = zip(*((own > 0, ~np.isnan(own)) for own in strips), strict=True)
+    marked, known = map(np.concatenate, parts)
+    placement = placement_of(scene)
+    marks = _of_mask(str(path), marked, placement)
     # Many masks call their whole background nodata. One that has zeros means it.
-    known = known if (known & ~np.concatenate(marked)).any() else np.ones_like(known)
-    transform = placement.transform if placement else rasterio.Affine.identity()
-    outlines = rasterio.features.shapes(known.view("u1"), known, 4, transform)
-    return replace(
-        marks, known=shapely.multipolygons([shapely.geometry.shape(own) for own, _ in outlines])
-    )
+    known = known if (known & ~marked).any() else np.ones_like(known)
+    return replace(marks, known=shapely.multipolygons(list(_outlines(known, 4, placement))))
 
 
 def _of_matlab(path: Path, columns: Columns, left_out: Tally) -> Marks:
@@ -111,9 +108,14 @@ def _of_mask(name: str, marked: np.ndarray, placement: Placement | None) -> Mark
             f"{name} marks {counted(int(marked.sum()), 'pixel')} of {marked.size:,}, so it looks "
             "like a mask of valid pixels. In truth, the background is 0."
         )
-    transform = placement.transform if placement else rasterio.Affine.identity()
-    marked = np.ascontiguousarray(marked)
-    outlines = rasterio.features.shapes(marked.view("u1"), marked, 8, transform)
-    shapes = np.array([shapely.geometry.shape(outline) for outline, _ in outlines], object)
+    shapes = _outlines(marked, 8, placement)
     crs = placement.crs if placement else None
     return Marks(name, shapes, np.full(len(shapes), ""), not placement, crs, marked.shape)
+
+
+def _outlines(mask: np.ndarray, neighbours: int, placement: Placement | None) -> np.ndarray:
+    """Give a polygon for each group of true pixels, on the map or else in columns and rows."""
+    transform = placement.transform if placement else rasterio.Affine.identity()
+    mask = np.ascontiguousarray(mask)
+    found = rasterio.features.shapes(mask.view("u1"), mask, neighbours, transform)
+    return np.array([shapely.geometry.shape(outline) for outline, _ in found], object)

@@ -1,5 +1,6 @@
 """How wrong predictions are, and whether one model is really less wrong than another."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,11 @@ def regression_scores(labels: np.ndarray, predictions: np.ndarray) -> dict[str, 
         "bias": float(np.mean(errors)),
         "r2": float(1 - np.mean(errors**2) / spread) if spread else np.nan,
     }
+
+
+def headline(figures: Container[str]) -> str:
+    """Name the figure that models are ranked by, of those that a table has."""
+    return next(name for name in ("found_at_10", "accuracy", "rmse") if name in figures)
 
 
 def class_scores(labels: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:

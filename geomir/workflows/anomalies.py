@@ -3,7 +3,6 @@
 from typing import Any, Literal
 
 import numpy as np
-import xarray as xr
 
 from geomir.bags import Reading, Tally
 from geomir.errors import InputError, UsageError
@@ -31,7 +30,7 @@ def rx(
     """
     if covariance not in ("local", "scene"):
         raise UsageError(f"covariance={covariance!r} is neither 'local' nor 'scene'.")
-    scene, pixels = None, cube
+    pixels = cube
     if nodata is not None or not _is_ready(cube):
         scene = lone(cube, Reading.from_options(nodata=nodata), "The cube").open()
         pixels = SceneCube.of(scene, choose_spectra([scene], None, 1, None, Tally()))
@@ -42,10 +41,9 @@ def rx(
         strips = rx_strips(
             pixels, background, scanner, ring, local_covariance=covariance == "local"
         )
-        scores = np.concatenate(list(strips))
-    if scene is None or isinstance(cube, np.ndarray):
-        return scores
-    return xr.DataArray(scores, scene.drop_vars("mask", errors="ignore").coords, ("y", "x"), "rx")
+        if isinstance(cube, np.ndarray):
+            return np.concatenate(list(strips))
+        return pixels.on_grid(strips, "rx")
 
 
 def _is_ready(cube: Cube) -> bool:

@@ -122,7 +122,7 @@ def detect(
         surveys.LOCAL_RX if model == surveys.LOCAL_RX else prescreen or surveys.RX, window, 0
     )
     options = Reading.from_options(nodata=nodata, scale=scale, offset=offset, crs=raster_crs)
-    recorded = recipe.reading.model_copy(update={"crs": None}) if recipe else None
+    recorded = recipe.replayed_reading if recipe else None
     chosen = surveys.choose_scenes(scenes, source, options, truth, left_out, recorded)
     folder = None if out is None else Path(out).expanduser()
     if folder:
@@ -192,7 +192,7 @@ class _Job:
             )
             peaks = find_peaks(thumbnail.watch(strips))
         else:
-            raster = written.as_array(self._scores(scan), cube)
+            raster = cube.on_grid(self._scores(scan), "score")
             peaks = find_peaks([raster.values])
         unlisted = max(0, len(peaks.row) - self.top)
         self.left_out.add("peak", f"below the --top {self.top} of a scene", unlisted)

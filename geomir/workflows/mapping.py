@@ -94,8 +94,7 @@ def predict_map(
     request = Request(recipe, _map_crs(crs), cell_m, bool(composite), size, left_out)
 
     options = Reading.from_options(nodata=nodata, scale=scale, offset=offset, crs=raster_crs)
-    # A CRS that was given for the training rasters says nothing of where these ones lie.
-    recorded = recipe.reading.model_copy(update={"crs": None})
+    recorded = recipe.replayed_reading
     masks, mask_files = crop_masks(mask)
     sources = choose_rasters(rasters, source, options, left_out, recorded, mask_files).sources
     if recipe.kind == "sites":

@@ -9,7 +9,7 @@ import pandas as pd
 from geomir.bags import Bags
 from geomir.validation import class_scores, regression_scores
 from geomir.validation.detections import found_at, targets_in
-from geomir.validation.scores import difference_interval, within_envelope
+from geomir.validation.scores import difference_interval, headline, within_envelope
 
 
 def tabulate(
@@ -24,7 +24,7 @@ def tabulate(
         repeats = [_scores(one, bags, classes) for _, one in own.groupby("repeat")]
         rows[key] |= pd.DataFrame(repeats).mean().to_dict()
     table = pd.DataFrame([{"model": name, "cv": cv, **row} for (name, cv), row in rows.items()])
-    best = next(column for column in ("found_at_10", "accuracy", "rmse") if column in table)
+    best = headline(table)
     table = table.sort_values(best, ascending=best == "rmse", kind="stable")
     kinds = [table[table["cv"] == cv] for cv in results["cv"].unique()]
     if scores is None:
