@@ -19,8 +19,8 @@ import torch
 from timing import report
 from torch import Tensor, nn
 
-from geomir import Bags
-from geomir.bags import Quantity, Recipe, Tally, ragged
+from geomir import Bags, ragged
+from geomir.bags import Quantity, Recipe, Tally
 from geomir.heap import keep_freed_memory
 from geomir.models import meeting, model_class
 

@@ -48,6 +48,20 @@ def needing(extra: str, subject: str) -> Iterator[None]:
         ) from None
 
 
+@contextmanager
+def blaming(name: object, remedy: str = "Download or save it again.") -> Iterator[None]:
+    """Name the file, if what is in it trips a library up. Each has errors of its own."""
+    try:
+        yield
+    except (GeomirError, MemoryError, Warning):
+        raise
+    except Exception as error:
+        if isinstance(error, FileNotFoundError | PermissionError) and error.filename:
+            raise unreachable(error.filename) from error
+        cause = re.split(r"[\n;]", str(error).strip())[0].rstrip(".") or type(error).__name__
+        raise InputError(f"{name} is damaged or of another kind ({cause}). {remedy}") from error
+
+
 def unreachable(path: object) -> InputError:
     return InputError(
         f"{path} is gone, or may not be opened. On a cluster, every worker must see that path."

@@ -1,6 +1,7 @@
 """Finished pieces of a long job, kept beside its output so that a second run goes on from them.
 
-A piece is some plain arrays, under a hash of all that went into it. So a changed input finds none.
+A piece is some arrays and some plain data, under a hash of all that went into it. So a changed
+input finds none.
 """
 
 import hashlib
@@ -24,7 +25,10 @@ from geomir import __version__
 GRACE_S = 2.0
 """What is finished this soon is quicker to do again, and a short job then leaves nothing behind."""
 
-Arrays = dict[str, np.ndarray]
+Kept = dict[str, Any]
+"""Arrays, and anything that JSON holds, by name."""
+
+_PLAIN = "plain data"
 
 
 @dataclass(frozen=True)
@@ -45,19 +49,23 @@ class Journal:
     def is_kept(self) -> bool:
         return bool(self.folder and (self.folder / self.job).is_file())
 
-    def recall(self) -> Arrays | None:
+    def recall(self) -> Kept | None:
         if self.folder:
             # Each array has a checksum, so a piece that a crash has damaged is simply done again.
             with (
-                suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),
+                suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
                 (self.folder / self.job).open("rb") as file,
             ):
-                return dict(np.load(file, allow_pickle=False))
+                arrays = dict(np.load(file, allow_pickle=False))
+                return json.loads(arrays.pop(_PLAIN).tobytes()) | arrays
         return None
 
-    def keep(self, arrays: Mapping[str, Any]) -> None:
+    def keep(self, piece: Mapping[str, Any]) -> None:
         """On a full disk the piece is lost. It is for the job's own output to fail."""
         if self.folder and time.monotonic() - self.begun >= GRACE_S:
+            arrays: Kept = {key: own for key, own in piece.items() if isinstance(own, np.ndarray)}
+            plain = json.dumps({name: own for name, own in piece.items() if name not in arrays})
+            arrays[_PLAIN] = np.frombuffer(plain.encode(), np.uint8)
             part = self.folder / f"{uuid.uuid4().hex}.part"
             with suppress(OSError):
                 self.folder.mkdir(parents=True, exist_ok=True)
@@ -107,11 +115,3 @@ def stamp(paths: Iterable[object]) -> str | None:
         for own, state in zip(files, map(Path.stat, files), strict=True)
     ]
     return digest(states) if len(files) == len(listed) > 0 else None
-
-
-def as_array(plain: Any) -> np.ndarray:
-    return np.frombuffer(json.dumps(plain).encode(), np.uint8)
-
-
-def from_array(array: np.ndarray) -> Any:
-    return json.loads(array.tobytes())

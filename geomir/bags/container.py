@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from geomir import ragged
 from geomir.bags import covariates as facts
-from geomir.bags import ragged, views
+from geomir.bags import views
 from geomir.bags.recipe import Recipe
 from geomir.bags.scenes import Origin
 from geomir.bags.streams import Streamed, joined

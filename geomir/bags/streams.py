@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from geomir.bags import ragged
+from geomir import ragged
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 4, 16
 """In a part. More of them mix better, but a block smaller than a chunk decodes all of it."""
@@ -53,9 +53,7 @@ class Streamed:
     def _blocks(self) -> list[np.ndarray]:
         whole_chunks = self.part // getattr(self.stored, "chunk_rows", 1)
         blocks = np.clip(whole_chunks, _FEWEST_BLOCKS, _MOST_BLOCKS)
-        block = self.starts // -(-self.part // blocks)
-        order = np.argsort(block, kind="stable")
-        return np.split(order, ragged.runs(block[order])[0][1:]) if len(order) else []
+        return ragged.groups(self.starts // -(-self.part // blocks))
 
 
 def joined(parts: Sequence[Any]) -> Any:

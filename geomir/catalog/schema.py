@@ -9,24 +9,15 @@ from geomir.bags import Quality, Reading
 from geomir.bags.record import Record
 from geomir.catalog.remotes import Remote
 from geomir.labels import table_files
-from geomir.readers import cubes, envi, geotiff, imagers, matlab, misr, modis
+from geomir.readers import geotiff, imagers
+from geomir.readers.formats import DRIVERS
 
 FORMAT_VERSION = 2
 """2 added ``remote``, and more drivers. A catalog of version 1 is one that uses neither."""
 
 # The files that each driver takes. satpy's readers know their own.
-_OF_RASTERS = {
-    "modis_l1b": modis.SUFFIXES,
-    "modis_aerosol": modis.SUFFIXES,
-    "modis_land": modis.SUFFIXES,
-    "misr": misr.SUFFIXES,
-    "satpy": (),
-    "geotiff": geotiff.SUFFIXES,
-    "stac": (*geotiff.SUFFIXES, ".json"),
-    "cube": cubes.SUFFIXES,
-    "envi": envi.SUFFIXES,
-    "matlab": matlab.SUFFIXES,
-}
+_OF_RASTERS = {name: reader.SUFFIXES for name, reader in DRIVERS.items()}
+_OF_RASTERS["stac"] = (*geotiff.SUFFIXES, ".json")
 _DRIVERS = _OF_RASTERS | dict.fromkeys(("sites", "zones", "table"), table_files.SUFFIXES)
 
 
@@ -81,7 +72,7 @@ class Entry(Record):
     @field_validator("driver")
     @classmethod
     def _known(cls, driver: str) -> str:
-        if driver not in _DRIVERS:
+        if (driver := driver.strip().lower()) not in _DRIVERS:
             raise ValueError(f"it should be one of {', '.join(map(repr, _DRIVERS))}")
         return driver
 

@@ -1,15 +1,12 @@
 """The files that ready-made bags come in: tables, and the arrays of benchmarks."""
 
-import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import scipy.io
-from scipy.io.matlab import MatReadError
 
-from geomir.errors import InputError, listing
+from geomir.errors import InputError, blaming, listing
 from geomir.files import PathLike, as_list, find_files
 from geomir.labels import keyed, table_files
 from geomir.labels.tables import Table, find_column, simplified
@@ -37,34 +34,22 @@ def open_instances(given: PathLike | pd.DataFrame, key: str, name: str) -> Table
 
 def _of_arrays(path: Path) -> Table:
     """Read ``X(instance, feature)``, each row's ``bag``, and each bag's ``y``."""
-    try:
-        with np.load(path, allow_pickle=False) as arrays:
-            features, (bags, owner) = arrays["X"], np.unique(arrays["bag"], return_inverse=True)
-            frame = pd.DataFrame(features, columns=[f"x{n}" for n in range(features.shape[1])])
-            about = {"bag": bags[owner]}
-            if "y" in arrays:
-                about["label"] = arrays["y"].reshape(len(bags))[owner]
-            return table_files.from_frame(frame.assign(**about), str(path))
-    except (OSError, ValueError, KeyError, IndexError, TypeError, EOFError, zipfile.BadZipFile):
-        raise InputError(
-            f"{path} is damaged, or does not hold the arrays X (instance, feature), bag (one for "
-            "each instance) and y (one for each bag). Save those with numpy.savez."
-        ) from None
+    remedy = (
+        "Save the arrays X (instance, feature), bag (one for each instance) and y (one for each "
+        "bag) with numpy.savez."
+    )
+    with blaming(path, remedy), np.load(path, allow_pickle=False) as arrays:
+        features, (bags, owner) = arrays["X"], np.unique(arrays["bag"], return_inverse=True)
+        frame = pd.DataFrame(features, columns=[f"x{n}" for n in range(features.shape[1])])
+        about = {"bag": bags[owner]}
+        if "y" in arrays:
+            about["label"] = arrays["y"].reshape(len(bags))[owner]
+        return table_files.from_frame(frame.assign(**about), str(path))
 
 
 def _matlab_matrix(path: Path) -> np.ndarray:
-    try:
+    with blaming(path, "Save it again, with -v7 and not -v7.3."):
         found = [own for own in scipy.io.loadmat(path).values() if np.ndim(own) == 2]
-    except (
-        OSError,
-        ValueError,
-        TypeError,
-        IndexError,
-        NotImplementedError,
-        zlib.error,
-        MatReadError,
-    ):
-        raise InputError(f"{path} is damaged, or of MATLAB 7.3. Save it again with -v7.") from None
     if len(found := [own for own in found if own.dtype.kind in "fiu" and own.shape[1] > 2]) != 1:
         raise InputError(f"{path} does not hold one matrix of bag id, features and label.")
     return found[0]

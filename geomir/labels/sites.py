@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from geomir import sphere
-from geomir.bags import Quantity, Tally, covariates, ragged
+from geomir import ragged, sphere
+from geomir.bags import Quantity, Tally, covariates
 from geomir.errors import InputError, listing
 from geomir.labels.points import Points
 

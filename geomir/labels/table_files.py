@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,7 @@ import fsspec
 import numpy as np
 import pandas as pd
 
-from geomir.errors import InputError, listing
+from geomir.errors import InputError, blaming, listing
 from geomir.labels.tables import Table
 
 TEXT = (".csv", ".tsv", ".txt", ".dat", ".lev10", ".lev15", ".lev20", ".gz", ".bz2", ".zip")
@@ -24,15 +23,6 @@ SUFFIXES = (*TEXT, *VECTOR, ".xlsx", ".parquet")
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEAD_LINES = 200
 _SPARE_COLUMNS = 8
-_UNREADABLE = (
-    OSError,
-    EOFError,
-    ValueError,
-    KeyError,
-    RuntimeError,
-    zlib.error,
-    zipfile.BadZipFile,
-)
 
 ChooseColumns = Callable[[Sequence[str]], Sequence[str] | None]
 """Given a row's cells: None if it is not the header, or else the columns to read."""
@@ -79,13 +69,8 @@ def read_vector(path: Path) -> Table:
 def _readable(path: Path) -> Iterator[None]:
     if not path.stat().st_size:
         raise InputError(f"{path} is empty. Download or save it again.")
-    try:
+    with blaming(path):
         yield
-    except InputError:
-        raise
-    except _UNREADABLE as error:
-        cause = str(error).split(";")[0]
-        raise InputError(f"{path} cannot be read ({cause}). Download or save it again.") from error
 
 
 def from_frame(frame: pd.DataFrame, name: str) -> Table:

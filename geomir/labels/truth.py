@@ -1,7 +1,7 @@
 """Where targets are said to be: shapes, coordinates, or rows and columns of named scenes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -79,50 +79,59 @@ def read_marks(table: Table, columns: Columns, left_out: Tally) -> Marks:
     if bool(columns.x) != bool(columns.y):
         raise UsageError("--x and --y go together. Give both.")
     table = _only_targets(table.where(columns.where, left_out, "target"), left_out)
-    names = list(table.frame.columns)
-    scene = find_column(names, _SCENES)
+    scene = find_column(table.frame.columns, _SCENES)
     scenes = table.texts(scene).to_numpy(str) if scene else np.full(len(table.frame), "")
-    firm = bool(scene and simplified(scene).startswith("scene"))
     crs = typed_crs(columns.crs).to_wkt() if columns.crs else None
     if getattr(table.frame, "active_geometry_name", None) and not columns.x:
-        if not (crs := crs or (table.frame.crs and table.frame.crs.to_wkt())):
-            raise InputError(f"{table.name} has no CRS. Give it with --labels-crs, like EPSG:4326.")
-        shapes = table.frame.geometry.to_numpy()
-        # Several points in one feature are several targets. Several polygons are parts of one.
-        parts = [
-            shapely.get_parts(own) if shapely.get_type_id(own) == 4 else [own] for own in shapes
-        ]
-        shapes = np.array([part for own in parts for part in own], object)
-        scenes, in_pixels, finer = np.repeat(scenes, list(map(len, parts))), False, ""
+        marks = _of_shapes(table, scenes, crs)
     else:
-        x, y = _position_columns(table, columns, prefer_pixels=bool(scene))
-        east, north, in_pixels = numbers(table, x), numbers(table, y), bool(_pair([x, y], _PIXELS))
-        if (
-            firm
-            and not crs
-            and [simplified(x), simplified(y)] == ["x", "y"]
-            and not (np.nan_to_num([east, north]) % 1).any()
-            and np.nanmax([east, north], initial=0) < _MOST_PIXELS
-        ):
-            raise InputError(
-                f"{table.name} has a scene and small whole numbers for x and y. If they are "
-                "pixels, name them col and row. If not, give their --labels-crs."
-            )
-        if in_pixels:
-            east, north = np.round(east) + 0.5, np.round(north) + 0.5
-        elif not crs and (
-            _pair([x, y], _DEGREES) or (np.abs(np.nan_to_num([east, north])) <= 180).all()
-        ):
-            check_degrees(table, east, north, x, y)
-            crs = "EPSG:4326"
-        shapes = np.where(np.isnan(east + north), None, shapely.points(east, north))
-        other = _pair([name for name in names if name not in (x, y)], _MAP)
-        finer = f"--x {quoted(other[0])} --y {quoted(other[1])}" if other else ""
+        marks = _of_coordinates(table, columns, scene, scenes, crs)
     # Beside coordinates, a column of images or files may as well be of photos.
-    scenes = scenes if in_pixels or firm else np.full(len(scenes), "")
-    nowhere = shapely.is_missing(shapes) | shapely.is_empty(shapes)
+    if not (marks.in_pixels or _is_surely_scenes(scene)):
+        marks = replace(marks, scenes=np.full(len(marks.scenes), ""))
+    nowhere = shapely.is_missing(marks.shapes) | shapely.is_empty(marks.shapes)
     left_out.add("target", "with no position", nowhere.sum())
-    return Marks(table.name, shapes[~nowhere], scenes[~nowhere], in_pixels, crs, finer=finer)
+    return replace(marks, shapes=marks.shapes[~nowhere], scenes=marks.scenes[~nowhere])
+
+
+def _is_surely_scenes(column: str | None) -> bool:
+    return simplified(column).startswith("scene")
+
+
+def _of_shapes(table: Table, scenes: np.ndarray, crs: str | None) -> Marks:
+    """Several points in one feature are several targets. Several polygons are parts of one."""
+    if not (crs := crs or (table.frame.crs and table.frame.crs.to_wkt())):
+        raise InputError(f"{table.name} has no CRS. Give it with --labels-crs, like EPSG:4326.")
+    parts = [
+        own.geoms if isinstance(own, shapely.MultiPoint) else [own] for own in table.frame.geometry
+    ]
+    shapes = np.array([part for own in parts for part in own], object)
+    return Marks(table.name, shapes, np.repeat(scenes, list(map(len, parts))), crs=crs)
+
+
+def _of_coordinates(
+    table: Table, columns: Columns, scene: str | None, scenes: np.ndarray, crs: str | None
+) -> Marks:
+    x, y = _position_columns(table, columns, prefer_pixels=bool(scene))
+    east, north, in_pixels = numbers(table, x), numbers(table, y), bool(_pair([x, y], _PIXELS))
+    both = np.nan_to_num([east, north])
+    whole = not (both % 1).any() and both.max(initial=0) < _MOST_PIXELS
+    bare = [simplified(x), simplified(y)] == ["x", "y"]
+    if whole and bare and _is_surely_scenes(scene) and not crs:
+        raise InputError(
+            f"{table.name} has a scene and small whole numbers for x and y. If they are "
+            "pixels, name them col and row. If not, give their --labels-crs."
+        )
+    if in_pixels:
+        east, north = np.round(east) + 0.5, np.round(north) + 0.5
+    elif not crs and (_pair([x, y], _DEGREES) or (np.abs(both) <= 180).all()):
+        check_degrees(table, east, north, x, y)
+        crs = "EPSG:4326"
+    shapes = shapely.points(east, north)
+    shapes[np.isnan(east + north)] = None
+    other = _pair([name for name in table.frame.columns if name not in (x, y)], _MAP)
+    finer = f"--x {quoted(other[0])} --y {quoted(other[1])}" if other else ""
+    return Marks(table.name, shapes, scenes, in_pixels, crs, finer=finer)
 
 
 def _only_targets(table: Table, left_out: Tally) -> Table:

@@ -175,15 +175,12 @@ class Auto(BagModel):
             tried.append(Member(candidate, model, _SAME))
         errors = np.array(rows) - bags.labels
         weights = _weights(errors)
-        if (kept := weights >= _LEAST_WEIGHT)[1:].any() and not _beats(
-            weights @ errors, errors[0], bags
-        ):
-            kept[:] = [True, *[False] * (len(kept) - 1)]
+        kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
+        if not _beats(weights @ errors, errors[0], bags):
+            kept = np.zeros(1, int)  # The mean alone.
         weights = _weights(errors[kept])
-        chosen = [own for own, keep in zip(tried, kept, strict=True) if keep]
-        members = [
-            own._replace(line=np.array([w, 0])) for own, w in zip(chosen, weights, strict=True)
-        ]
+        pairs = zip(kept, weights, strict=True)
+        members = [tried[number]._replace(line=np.array([weight, 0])) for number, weight in pairs]
         return members, bags.labels + weights @ errors[kept]
 
     def _is_promising(self, model: BagModel, bags: Bags, rows: Sequence[np.ndarray]) -> bool:
@@ -241,9 +238,8 @@ def _blended(members: Sequence[BagModel], lines: np.ndarray, bags: Bags) -> np.n
 def _weights(errors: np.ndarray) -> np.ndarray:
     """Give the weights, none negative and adding up to 1, of the blend with the least error."""
     scaled = errors.T / (np.linalg.norm(errors, axis=1).min() or 1)
-    weights = nnls(np.vstack([scaled, np.ones(len(errors))]), np.append(np.zeros(len(scaled)), 1))[
-        0
-    ]
+    summed = np.vstack([scaled, np.ones(len(errors))])
+    weights, _ = nnls(summed, np.append(np.zeros(len(scaled)), 1))
     return weights / weights.sum()
 
 

@@ -25,8 +25,8 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
-from geomir import journal
-from geomir.bags import Bags, Recipe, ragged
+from geomir import journal, ragged
+from geomir.bags import Bags, Recipe
 from geomir.errors import InputError, MismatchError, UsageError, counted, listing
 from geomir.files import PathLike
 from geomir.models import fitting, inputs, memory, trust

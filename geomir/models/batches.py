@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from geomir.bags import ragged
+from geomir import ragged
 from geomir.errors import UsageError
 
 _SIZE_SPREAD = 1.25

@@ -7,7 +7,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from geomir.bags import Bags, ragged
+from geomir import ragged
+from geomir.bags import Bags
 from geomir.models.base import BagModel, Learned
 from geomir.models.encoding import facts_of
 from geomir.models.packing import Arrays, under, within

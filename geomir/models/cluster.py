@@ -10,7 +10,8 @@ from scipy.special import log_softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
-from geomir.bags import Bags, ragged
+from geomir import ragged
+from geomir.bags import Bags
 from geomir.models.base import Learned
 from geomir.models.encoding import beside, facts_of
 from geomir.models.inputs import BagsLike

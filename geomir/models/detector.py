@@ -5,7 +5,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from geomir.bags import Bags, ragged
+from geomir import ragged
+from geomir.bags import Bags
 from geomir.models.base import CLASSIFICATION, BagModel, Learned
 from geomir.models.calibration import calibrate
 from geomir.models.encoding import beside, facts_of

@@ -6,7 +6,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from geomir.bags import Bags, ragged
+from geomir import ragged
+from geomir.bags import Bags
 from geomir.models.base import Learned
 from geomir.models.wrapping import WrappingModel, regress
 

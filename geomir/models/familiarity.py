@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geomir.bags import Bags, ragged
+from geomir import ragged
+from geomir.bags import Bags
 from geomir.models.encoding import facts_of
 from geomir.models.scaling import Standard
 from geomir.models.statistics import squared_distances

@@ -95,11 +95,9 @@ def _learned(model: "BagModel", bags: Bags) -> "Learned":
         return model._fit(bags)
     notes = notes.of(repr(model.get_params()), model.name, bags.table)
     if kept := notes.recall():
-        held_out = kept.get("held_out")
-        return Learned(within("arrays", kept), journal.from_array(kept["notes"]), held_out)
+        return Learned(within("arrays", kept), kept["notes"], kept["held_out"])
     learned = model._fit(bags)
-    about = {} if learned.held_out is None else {"held_out": learned.held_out}
-    about["notes"] = journal.as_array(dict(learned.notes))
+    about = {"notes": dict(learned.notes), "held_out": learned.held_out}
     notes.keep(under("arrays", learned.arrays) | about)
     return learned
 

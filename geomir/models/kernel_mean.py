@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from geomir.bags import Bags, ragged
+from geomir import ragged
+from geomir.bags import Bags
 from geomir.models.kernels import KernelModel
 from geomir.models.packing import Arrays
 from geomir.models.scaling import Scaler

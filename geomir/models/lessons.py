@@ -1,7 +1,6 @@
 """The bags that networks learn from, brought to the device all at once or a part at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from geomir.bags import Bags, ragged
+from geomir import ragged
+from geomir.bags import Bags
+from geomir.lookahead import ahead
 from geomir.models.batches import DeviceBags
 from geomir.models.rules import Peers
 
@@ -93,14 +94,9 @@ class Loads:
     def __call__(self, rng: np.random.Generator) -> Iterator[Load]:
         lesson = self._lessons[0]
         if not lesson.bags.is_streamed:
-            yield self._whole
-            return
-        with ThreadPoolExecutor(1) as reader:
-            ready = None
-            for part in lesson.bags.shuffled_parts(rng):
-                ready, finished = reader.submit(Load, {lesson: part}), ready
-                yield from [finished.result()] if finished else ()
-            yield from [ready.result()] if ready else ()
+            return iter([self._whole])
+        parts = ({lesson: part} for part in lesson.bags.shuffled_parts(rng))
+        return ahead(Load, parts, threads=1, depth=1)
 
     @cached_property
     def _whole(self) -> Load:

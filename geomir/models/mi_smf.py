@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from geomir.bags import ragged
+from geomir import ragged
 from geomir.models.detector import Pixels, SignatureDetector
 from geomir.models.packing import Arrays
 from geomir.spectral.filters import matched_filter, unit

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from geomir.bags import ragged
+from geomir import ragged
 from geomir.models.covariance import Inputs, Kernel, covariance, invert, strips
 from geomir.models.tuning import tune
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from geomir.bags import Bags, covariates, ragged
+from geomir import ragged
+from geomir.bags import Bags, covariates
 from geomir.errors import UsageError, listing
 
 _RULE = re.compile(r"(.+?)\s+(up|down)(?:\s+within\s+(.+))?", re.IGNORECASE)

@@ -10,9 +10,9 @@ import safetensors.numpy
 
 from geomir import __version__
 from geomir.bags import Recipe
-from geomir.errors import InputError, UsageError
+from geomir.errors import InputError, UsageError, blaming
 from geomir.files import PathLike, staged
-from geomir.models import model_class
+from geomir.models import MODELS, model_class
 
 if TYPE_CHECKING:
     from geomir.models.base import BagModel
@@ -57,7 +57,7 @@ def read_header(path: Path) -> dict[str, Any]:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads(file.metadata()[_KEY])
         newer = header["format"] > FORMAT_VERSION
-    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError):
+    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError, RecursionError):
         raise InputError(
             f"{path} is not a geomir model, or is cut off. Make one with geomir train."
         ) from None
@@ -70,14 +70,13 @@ def load_model(path: PathLike) -> "BagModel":
     """Load a model that `train` or `save` wrote."""
     path = Path(path).expanduser()
     header = read_header(path)
-    try:
+    with blaming(path, "Train it again."):
+        if header["model"] not in MODELS:
+            raise ValueError(f"geomir has no model {header['model']}")
         model = model_class(header["model"])(**header["settings"]).checked()
         model.feature_names_, model.training_ = list(header["features"]), header["training"]
         model.recipe_ = header["recipe"] and Recipe.model_validate(header["recipe"])
         model.arrays_ = safetensors.numpy.load_file(path)
         # One prediction shows whether the arrays fit the settings.
         model.score_pixels(np.zeros((1, len(model.feature_names_)), np.float32))
-    except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{path} is damaged ({cause}). Train it again.") from None
     return model

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geomir.bags import Bags, ragged
+from geomir import ragged
+from geomir.bags import Bags
 
 _FARTHEST = 100.0
 """Standard deviations. An undeclared fill value then gives a poor prediction, never NaN."""

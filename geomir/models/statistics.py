@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geomir.bags import ragged
+from geomir import ragged
 
 _QUANTILES = np.array([0, 0.1, 0.5, 0.9, 1])
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+from geomir import ragged
+
 _DEPTH = 8
 _ROWS_AT_ONCE = 512
 
@@ -48,7 +50,7 @@ class Trees:
     def of(cls, fitted: HistGradientBoostingRegressor) -> "Trees":
         each = [tree.nodes for (tree,) in fitted._predictors]
         nodes, sizes = np.concatenate(each), np.array([len(own) for own in each])
-        roots = np.cumsum(sizes) - sizes
+        roots = ragged.starts_of(sizes)
         children = (
             np.column_stack([nodes["left"], nodes["right"]]) + np.repeat(roots, sizes)[:, None]
         )

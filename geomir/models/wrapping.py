@@ -8,7 +8,8 @@ from pydantic import AfterValidator, Field
 from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import Ridge
 
-from geomir.bags import Bags, ragged
+from geomir import ragged
+from geomir.bags import Bags
 from geomir.models.base import REGRESSION, BagModel, Learned
 from geomir.models.encoding import beside, facts_of
 from geomir.models.packing import Arrays, under, within

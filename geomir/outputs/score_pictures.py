@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
-from geomir.bags import Targets, ragged
+from geomir import ragged
+from geomir.bags import Targets
 from geomir.outputs.pictures import STYLE
 from geomir.spectral.scanning import Strips
 from geomir.validation.detections import found_at, targets_in

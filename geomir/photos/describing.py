@@ -1,15 +1,14 @@
 """From files of photos to features, with the decoding done while the network works."""
 
 import hashlib
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from geomir import journal
+from geomir.lookahead import ahead
 from geomir.photos.encoder import Encoder
 from geomir.photos.reading import UnreadableError, cut, open_photo
 from geomir.progress import track
@@ -29,12 +28,11 @@ def describe(paths: Sequence[Path], encoder: Encoder, crops: np.ndarray) -> Desc
     copy_of: list[int] = []
     waiting: list[np.ndarray] = []
     features = []
-    for number, read in enumerate(track(_ahead(paths, encoder, crops), "Encoding", len(paths))):
-        try:
-            pictures, digest = read.result()
-        except UnreadableError as error:
-            faults[number] = str(error)
+    for number, read in enumerate(track(_read(paths, encoder, crops), "Encoding", len(paths))):
+        if isinstance(read, UnreadableError):
+            faults[number] = str(read)
             continue
+        pictures, digest = read
         waiting.extend(() if digest in seen else pictures)
         copy_of.append(seen.setdefault(digest, len(seen)))
         while len(waiting) >= encoder.batch_size:
@@ -53,19 +51,17 @@ def _encoded(pictures: Sequence[np.ndarray], encoder: Encoder) -> np.ndarray:
     return kept["features"]
 
 
-def _ahead(
+def _read(
     paths: Sequence[Path], encoder: Encoder, crops: np.ndarray
-) -> Iterator[Future[tuple[np.ndarray, bytes]]]:
+) -> Iterator[tuple[np.ndarray, bytes] | UnreadableError]:
     finest = round(encoder.side / (crops[:, 2] - crops[:, 0]).min())
 
-    def read(path: Path) -> tuple[np.ndarray, bytes]:
-        pictures = cut(open_photo(path, finest), crops, encoder.side)
+    def read(path: Path) -> tuple[np.ndarray, bytes] | UnreadableError:
+        try:
+            pictures = cut(open_photo(path, finest), crops, encoder.side)
+        except UnreadableError as error:
+            return error
         return pictures, hashlib.sha256(pictures[0]).digest()
 
-    with ThreadPoolExecutor(-(-encoder.batch_size // 16)) as pool:
-        running: deque[Future[tuple[np.ndarray, bytes]]] = deque()
-        for path in paths:
-            running.append(pool.submit(read, path))
-            if len(running) * len(crops) > 2 * encoder.batch_size:
-                yield running.popleft()
-        yield from running
+    depth = 2 * encoder.batch_size // len(crops) + 1
+    return ahead(read, paths, threads=-(-encoder.batch_size // 16), depth=depth)

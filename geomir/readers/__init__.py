@@ -13,8 +13,9 @@ import xarray as xr
 from geomir.bags import Reading, Tally
 from geomir.errors import InputError, counted, listing
 from geomir.files import PathLike, as_list, find_files, is_url
-from geomir.readers import cubes, envi, geotiff, imagers, lone, matlab, misr, modis, stac
+from geomir.readers import envi, geotiff, lone, matlab, stac
 from geomir.readers.arrays import array_sources
+from geomir.readers.formats import readers_with
 from geomir.readers.scene import Scene
 from geomir.readers.source import Source, in_order
 from geomir.web import Url
@@ -22,9 +23,7 @@ from geomir.web import Url
 Rasters = PathLike | xr.Dataset | xr.DataArray | list[Any] | tuple[Any, ...]
 """Files, folders, globs, URLs of GeoTIFFs, STAC items or xarray objects."""
 
-# A reader is a module with SUFFIXES and find_sources(paths, reading, left_out). One whose files
-# are known by their names has claims(path, reading) too, and comes before the others.
-READERS = (imagers, misr, modis, geotiff, cubes, envi)
+READERS = readers_with("find_sources")
 SUFFIXES = tuple(dict.fromkeys(suffix for reader in READERS for suffix in reader.SUFFIXES))
 
 

@@ -10,7 +10,7 @@ import pyproj
 import xarray as xr
 
 from geomir.bags import Reading
-from geomir.errors import InputError
+from geomir.errors import InputError, blaming
 from geomir.readers import wavelengths
 from geomir.readers.dates import TIME_TAGS, UNDATED, When, parse_time
 from geomir.readers.scene import Scene, grid_mapping
@@ -205,10 +205,8 @@ def _wavelengths(array: xr.DataArray, extra: list[Any]) -> np.ndarray | None:
 def _read_window(
     name: str, planes: xr.Variable, dims: tuple[Any, ...], rows: slice, cols: slice
 ) -> np.ndarray:
-    try:
+    with blaming(name):
         window = planes.isel(dict(zip(dims, (rows, cols), strict=True))).compute()
-    except (OSError, RuntimeError) as error:
-        raise InputError(f"{name} cannot be read ({error}). Download or save it again.") from error
     values = window.transpose(..., *dims).values
     return values.reshape(-1, *values.shape[-2:])
 

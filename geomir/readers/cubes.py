@@ -8,7 +8,7 @@ from typing import Any
 import xarray as xr
 
 from geomir.bags import Reading, Tally
-from geomir.errors import InputError
+from geomir.errors import blaming
 from geomir.readers import filenames
 from geomir.readers.arrays import array_sources
 from geomir.readers.dates import raster_time
@@ -35,11 +35,7 @@ def open_cube(path: Path) -> xr.Dataset:
     how: dict[str, Any] = (
         {"engine": "zarr", "consolidated": False} if path.is_dir() else {"engine": "netcdf4"}
     )
-    try:
-        cube = xr.open_dataset(
+    with blaming(path):
+        return xr.open_dataset(
             path, mask_and_scale=False, decode_timedelta=False, cache=False, **how
         )
-    except (OSError, ValueError, KeyError, RuntimeError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{path} cannot be read ({cause}). Download or save it again.") from error
-    return cube

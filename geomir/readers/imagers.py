@@ -2,8 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache, partial
 from importlib.resources import files
@@ -16,7 +15,7 @@ import xarray as xr
 
 from geomir import sphere
 from geomir.bags import Reading, Tally
-from geomir.errors import GeomirError, InputError, UsageError, listing, needing
+from geomir.errors import UsageError, blaming, listing, needing
 from geomir.readers import angles
 from geomir.readers.lazy import layers_by_pixel
 from geomir.readers.scene import Scene, grid_axes, grid_mapping, mask_attributes, positions
@@ -48,7 +47,7 @@ def find_sources(paths: Sequence[Path], reading: Reading, left_out: Tally) -> li
     # satpy would also take the path of a YAML file, which can name code to run.
     if f"{name}.yaml" not in (own.name for own in files("satpy").joinpath("etc/readers").iterdir()):
         raise UsageError(f"{name} is not a reader that comes with satpy, such as abi_l1b.")
-    with _explained(paths[0]):
+    with blaming(f"{paths[0]}, or a file beside it,"):
         reader = loading.load_reader(next(config.configs_for_reader(name)))
         # A file that has been unpacked beside itself counts once.
         names = [str(own.absolute()) for own in paths if own.with_suffix("") not in given]
@@ -79,7 +78,7 @@ def _open(reader: str, paths: tuple[str, ...]) -> Scene:
     """Open a scan on the imager's coarsest grid. It is kept, since satpy unpacks files first."""
     import satpy
 
-    with _explained(paths[0]), dask.config.set(_SMALL_CHUNKS):
+    with blaming(f"{paths[0]}, or a file of its scan,"), dask.config.set(_SMALL_CHUNKS):
         scan = satpy.Scene(list(paths), reader=reader)
         names = sorted({own["name"] for own in scan.available_dataset_ids() if "wavelength" in own})
         scan.load(names)
@@ -167,7 +166,7 @@ def _band(
     rows: np.ndarray,
     cols: np.ndarray,
 ) -> dict[str, np.ndarray]:
-    with _explained(name):
+    with blaming(f"A file of the band {name}"):
         values = band.data.vindex[rows, cols].compute(scheduler="synchronous")
     zenith = sza[xr.Variable("pixel", rows), xr.Variable("pixel", cols)].values
     if band.attrs.get("units") == "%":
@@ -175,16 +174,3 @@ def _band(
         sunlight = 1 if corrected else np.cos(np.radians(zenith))
         values = np.where(zenith < angles.NIGHT_SZA, values * dimming / 100 / sunlight, np.nan)
     return {name: np.where(np.isnan(zenith), np.nan, values)}
-
-
-@contextmanager
-def _explained(name: object) -> Iterator[None]:
-    try:
-        yield
-    except GeomirError:
-        raise
-    except Exception as error:  # Each of satpy's readers has its own errors.
-        cause = str(error).strip().split("\n")[0] or type(error).__name__
-        raise InputError(
-            f"satpy cannot read {name} or a file of its scan ({cause}). Download them again."
-        ) from error

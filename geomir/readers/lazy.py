@@ -3,7 +3,7 @@
 A swath is read by pixels and a grid by windows. Either can then be indexed in any way.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import DTypeLike
 from xarray.core import indexing
+
+from geomir import ragged
 
 ReadPixels = Callable[[np.ndarray, np.ndarray], Mapping[str, np.ndarray]]
 """Takes flat arrays of rows and columns, and gives each layer's values at those pixels."""
@@ -61,12 +63,10 @@ class _FromWindows:
                 layers[name][members] = read(*window).ravel()[inside]
         return layers
 
-    def _by_block(self, rows: np.ndarray, cols: np.ndarray) -> Iterator[np.ndarray]:
+    def _by_block(self, rows: np.ndarray, cols: np.ndarray) -> list[np.ndarray]:
         """Group pixels by the file's blocks, so that memory follows them and not their span."""
         height, width = (side * -(-_SMALLEST_READ // side) for side in self.block)
-        number = rows // height * (cols.max() // width + 1) + cols // width
-        order = np.argsort(number, kind="stable")
-        yield from np.split(order, np.flatnonzero(np.diff(number[order])) + 1)
+        return ragged.groups(rows // height * (cols.max() // width + 1) + cols // width)
 
 
 class _SharedRead:

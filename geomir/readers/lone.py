@@ -13,14 +13,17 @@ import xarray as xr
 from geomir.bags import Reading, Tally
 from geomir.errors import InputError, listing
 from geomir.files import as_list, find_files
-from geomir.readers import arrays, cubes, envi, geotiff, matlab
+from geomir.readers import arrays, cubes, envi
+from geomir.readers.formats import readers_with
 from geomir.readers.placing import placed
 from geomir.readers.scene import Scene
 from geomir.readers.source import stamp_with_sidecars
 
 SIDECARS = (".xml", ".met", ".ovr", ".tfw", ".prj", ".msk", ".sta", ".enp")
 
-_READERS = {suffix: reader for reader in (envi, geotiff, matlab) for suffix in reader.SUFFIXES}
+_READERS = {
+    suffix: reader for reader in readers_with("open_unplaced") for suffix in reader.SUFFIXES
+}
 SUFFIXES = (*_READERS, *cubes.SUFFIXES)
 
 

@@ -1,9 +1,7 @@
 """MATLAB files, in which hyperspectral scenes and their truth are often shared."""
 
 import re
-import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +13,7 @@ import scipy.io
 from rasterio import Affine
 
 from geomir.bags import Reading
-from geomir.errors import InputError, listing
+from geomir.errors import InputError, blaming, listing
 from geomir.readers import wavelengths
 from geomir.readers.dates import raster_time
 from geomir.readers.placing import Placement
@@ -35,7 +33,7 @@ class NoCube(InputError):
 
 def variables(path: Path) -> dict[str, Any]:
     """Give the arrays by name, with a struct's as ``name.field``. Cubes of v7.3 stay on disk."""
-    with _readable(path):
+    with blaming(path):
         if not h5py.is_hdf5(path):
             return dict(_flattened(scipy.io.loadmat(path, simplify_cells=True)))
         with h5py.File(path) as file:
@@ -121,15 +119,5 @@ class _OnDisk:
         return cls(path.absolute(), dataset.name, dataset.shape[::-1], dataset.dtype, (tall, wide))
 
     def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
-        with _readable(self.path), h5py.File(self.path) as file:
+        with blaming(self.path), h5py.File(self.path) as file:
             return file[self.name][:, window[1], window[0]].T
-
-
-@contextmanager
-def _readable(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, TypeError, IndexError, zlib.error, scipy.io.matlab.MatReadError):
-        raise InputError(
-            f"{path} is cut off, damaged or not a MATLAB file. Download or save it again."
-        ) from None

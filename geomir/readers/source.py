@@ -1,14 +1,12 @@
 """A scene that has not been opened yet: what a task carries."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from geomir import journal
-from geomir.errors import GeomirError, InputError
 from geomir.readers.scene import Scene
 from geomir.web import File
 
@@ -40,18 +38,6 @@ class Source:
         """Give what changes if its pixels do, or None if there is no telling."""
         files = stamp_with_sidecars(self.files)
         return files and journal.digest(files, self.time, self.series)
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Name the file, if what is in it trips a reader up."""
-        try:
-            yield
-        except GeomirError:
-            raise
-        except (ValueError, LookupError) as error:
-            raise InputError(
-                f"{self.name} cannot be read ({error!r}). If it is damaged, download it again."
-            ) from error
 
     @property
     def span(self) -> tuple[np.datetime64, np.datetime64]:

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from geomir.bags import Reading, Tally
-from geomir.errors import InputError
+from geomir.errors import InputError, blaming
+from geomir.lookahead import ahead
 from geomir.progress import track
 from geomir.readers import geotiff
 from geomir.readers.dates import When, parse_time
@@ -61,10 +62,8 @@ def saved_assets(paths: Sequence[Path], left_out: Tally) -> tuple[list[Asset], s
 
 
 def _saved(path: Path) -> list[Asset]:
-    try:
+    with blaming(path, "Delete it, and fetch again."):
         return assets_of(json.loads(path.read_bytes()), path.parent)
-    except (ValueError, RecursionError):
-        raise InputError(f"{path} is damaged. Delete it, and fetch again.") from None
 
 
 def _assets(item: Mapping[str, Any], folder: Path | None, signer: str) -> Iterator[Asset]:
@@ -84,12 +83,8 @@ def _assets(item: Mapping[str, Any], folder: Path | None, signer: str) -> Iterat
 
 def find_sources(assets: Sequence[Asset], reading: Reading, left_out: Tally) -> list[Source]:
     assets = sorted(assets, key=lambda own: (own.item, own.key))
-    with ThreadPoolExecutor(_OPENED_AT_ONCE) as pool:
-        try:
-            opened = pool.map(lambda own: _part(own, reading), assets)
-            parts = list(track(opened, "Opening assets", len(assets) or 1))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    opened = ahead(partial(_part, reading), assets, threads=_OPENED_AT_ONCE, depth=len(assets))
+    parts = list(track(opened, "Opening assets", len(assets)))
     grids: dict[str, tuple[str, object]] = {}
     for asset, part in zip(assets, parts, strict=True):
         key, grid = grids.setdefault(asset.item, (asset.key, part.grid))
@@ -101,7 +96,7 @@ def find_sources(assets: Sequence[Asset], reading: Reading, left_out: Tally) -> 
     return geotiff.sources_of(parts, reading, left_out)
 
 
-def _part(asset: Asset, reading: Reading) -> Part:
+def _part(reading: Reading, asset: Asset) -> Part:
     part = parts_of(asset.file, reading)[0]
     stated = [*asset.bands, *[{}] * len(part.bands)]
     bands = tuple(map(_calibrated, part.bands, stated))

@@ -8,7 +8,8 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from geomir.bags import Recipe, ragged
+from geomir import ragged
+from geomir.bags import Recipe
 from geomir.readers.indices import feature_values
 from geomir.readers.scene import Scene, masks_of, values_at
 from geomir.sampling.footprints import Patch, footprints

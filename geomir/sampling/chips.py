@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from geomir.bags import Bags, Origin, Recipe, Tally, Targets, ragged
+from geomir import ragged
+from geomir.bags import Bags, Origin, Recipe, Tally, Targets
 from geomir.errors import InputError
 from geomir.readers.scene import is_swath, positions
 from geomir.sampling.cubes import SceneCube

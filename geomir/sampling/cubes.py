@@ -8,7 +8,8 @@ from itertools import chain, compress
 import numpy as np
 import xarray as xr
 
-from geomir.bags import Quantity, Spectra, Tally, ragged
+from geomir import ragged
+from geomir.bags import Quantity, Spectra, Tally
 from geomir.errors import InputError, MismatchError, UsageError, listing
 from geomir.readers.placing import Placement, placement_of
 from geomir.readers.scene import Scene, masks_of, shape_of

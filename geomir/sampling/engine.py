@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from itertools import islice, starmap
 from multiprocessing import current_process
@@ -15,6 +15,7 @@ import psutil
 from geomir import journal
 from geomir.errors import InputError, MismatchError, unreachable
 from geomir.journal import Journal
+from geomir.lookahead import ahead
 from geomir.sampling.workers import Cluster, Processes, Threads, Workers, alone, cores
 
 T = TypeVar("T")
@@ -32,14 +33,13 @@ def in_threads(
 ) -> Iterator[T]:
     """Share out small calls that release the GIL, holding only a few results for each core."""
     if alone.get():
-        yield from starmap(task, arguments)
-        return
-    with closing(Threads(task, cores())) as threads:
-        waiting = map(threads.submit, arguments)
-        running = deque(islice(waiting, per_worker * threads.lanes))
-        while running:
-            running.extend(islice(waiting, 1))
-            yield running.popleft().result()
+        return starmap(task, arguments)
+
+    def on_one_core(own: tuple[Any, ...]) -> T:
+        alone.set(True)
+        return task(*own)
+
+    return ahead(on_one_core, arguments, threads=cores(), depth=per_worker * cores())
 
 
 class Piece(NamedTuple):

@@ -6,8 +6,9 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pandas as pd
 
-from geomir.bags import Bags, Recipe, Tally, ragged
-from geomir.journal import Arrays
+from geomir import ragged
+from geomir.bags import Bags, Recipe, Tally
+from geomir.journal import Kept
 from geomir.readers.scene import is_measurement
 from geomir.sampling.sample import Sample
 
@@ -53,12 +54,12 @@ class Haul:
         census = rows.groupby(level=0).agg({name: TIMES.get(name, "sum") for name in rows})
         return cls(census, Sample.merge([part.sample for part in seen], held(recipe)))
 
-    def to_arrays(self) -> Arrays:
+    def to_arrays(self) -> Kept:
         census = {f"{_CENSUS}{name}": own.to_numpy() for name, own in self.census.items()}
         return census | vars(self.sample) | {"owners": self.owners}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Haul":
+    def from_arrays(cls, arrays: Kept) -> "Haul":
         census = {
             name.removeprefix(_CENSUS): own for name, own in arrays.items() if _CENSUS in name
         }

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomir.bags import ragged
+from geomir import ragged
 
 _BUCKET_BITS = 6
 

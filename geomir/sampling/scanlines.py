@@ -12,7 +12,7 @@ import numpy as np
 import pyproj
 import shapely
 
-from geomir.bags import ragged
+from geomir import ragged
 from geomir.sampling.grid import Grid
 from geomir.sampling.sample import Members
 

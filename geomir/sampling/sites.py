@@ -10,7 +10,7 @@ import pandas as pd
 
 from geomir import journal
 from geomir.bags import Bags, Recipe, Tally
-from geomir.errors import InputError, MismatchError, listing
+from geomir.errors import InputError, MismatchError, blaming, listing
 from geomir.labels import Sites
 from geomir.progress import track
 from geomir.readers.indices import offered
@@ -32,9 +32,8 @@ class _Visit:
     whole_day: bool
 
     @classmethod
-    def of(cls, source: Source, arrays: journal.Arrays) -> "_Visit":
-        masks = tuple(journal.from_array(arrays["masks"]))
-        return cls(source, Haul.from_arrays(arrays), masks, bool(arrays["whole_day"]))
+    def of(cls, source: Source, arrays: journal.Kept) -> "_Visit":
+        return cls(source, Haul.from_arrays(arrays), tuple(arrays["masks"]), arrays["whole_day"])
 
 
 @dataclass
@@ -115,12 +114,12 @@ def stamp(time: np.datetime64) -> str:
     return "" if np.isnat(time) else pd.Timestamp(time).strftime("%Y%m%dT%H%M%SZ")
 
 
-def _visit(sites: Sites, recipe: Recipe, all_bands: bool, source: Source) -> journal.Arrays:
-    with source.blamed():
+def _visit(sites: Sites, recipe: Recipe, all_bands: bool, source: Source) -> journal.Kept:
+    with blaming(source.name):
         return _read(sites, recipe, all_bands, source)
 
 
-def _read(sites: Sites, recipe: Recipe, all_bands: bool, source: Source) -> journal.Arrays:
+def _read(sites: Sites, recipe: Recipe, all_bands: bool, source: Source) -> journal.Kept:
     scene = source.open()
     recipe.require_features(offered(scene), source.name)
     more = [own.name for own in usual_features(scene) if own.name not in recipe.band_names]
@@ -145,7 +144,7 @@ def _read(sites: Sites, recipe: Recipe, all_bands: bool, source: Source) -> jour
         gather_around(scene, sites.lon[read], sites.lat[read], read, recipe),
         sight(scene, sites.lon[unread], sites.lat[unread], unread, recipe),
     ]
-    about = {"masks": journal.as_array(masks_of(scene)), "whole_day": np.array(whole_day)}
+    about = {"masks": masks_of(scene), "whole_day": whole_day}
     return Haul.merge(hauls, recipe).to_arrays() | about
 
 

@@ -10,8 +10,8 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from geomir import journal
-from geomir.bags import Recipe, ragged
+from geomir import journal, ragged
+from geomir.bags import Recipe
 from geomir.progress import track
 from geomir.sampling import crop_mask
 from geomir.sampling.engine import in_threads

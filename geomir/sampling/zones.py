@@ -42,7 +42,7 @@ class _Season(NamedTuple):
     windows: list[Runs]
 
 
-def _gather(gatherer: Gatherer, runs: Runs, keys: np.ndarray) -> journal.Arrays:
+def _gather(gatherer: Gatherer, runs: Runs, keys: np.ndarray) -> journal.Kept:
     return gatherer.gather(runs, keys).to_arrays()
 
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from geomir import ragged
 from geomir.spectral.background import Background
 from geomir.spectral.devices import Device
 
@@ -109,9 +110,7 @@ class Scanner:
         """Read scattered pixels, opening each window once."""
         cover = windows(cube)
         tall, wide = (side.stop for side in cover[0])
-        number = rows // tall * len(cover) + cols // wide
-        order = np.argsort(number, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(number[order])) + 1) if len(rows) else []
+        groups = ragged.groups(rows // tall * len(cover) + cols // wide)
         pixels = np.empty((len(rows), cube.shape[2]), np.float32)
         reads = self.run(partial(_pick, cube), [(rows[own], cols[own]) for own in groups])
         for own, values in zip(groups, reads, strict=True):

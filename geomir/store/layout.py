@@ -34,5 +34,5 @@ def is_store(path: Path) -> bool:
     """Tell whether a folder was written by geomir, even if it has been damaged since."""
     try:
         return VERSION_KEY in json.loads((path / "zarr.json").read_bytes())["attributes"]
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return False

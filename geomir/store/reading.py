@@ -1,7 +1,5 @@
 """Opening a store lazily, after checking that all of it is there."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +10,11 @@ import zarr
 
 from geomir.bags import Bags, Recipe, Tally
 from geomir.bags.covariates import conformed
-from geomir.errors import InputError
+from geomir.errors import InputError, blaming
 from geomir.files import PathLike
 from geomir.store import layout, origins
+
+_REMEDY = "Copy or make it again."
 
 
 def open_bags(path: PathLike) -> Bags:
@@ -23,7 +23,7 @@ def open_bags(path: PathLike) -> Bags:
     if not layout.is_store(path):
         cause = "is not a bag store" if path.exists() else "does not exist"
         raise InputError(f"{path} {cause}. Make one with geomir bag.")
-    with _guarded(path):
+    with blaming(path, _REMEDY):
         group = zarr.open_group(path.absolute(), mode="r", use_consolidated=False)
         attributes: dict[str, Any] = dict(group.attrs)
         if attributes[layout.VERSION_KEY] > layout.FORMAT_VERSION:
@@ -67,7 +67,7 @@ class _Rows:
         return self.array.chunks[0]
 
     def __getitem__(self, rows: Any) -> Any:
-        with _guarded(self.path):
+        with blaming(self.path, _REMEDY):
             values = np.asarray(self.array.oindex[rows])
         return values.astype(object) if values.dtype.kind == "T" else values
 
@@ -91,14 +91,3 @@ def _column(group: zarr.Group, name: str, path: Path) -> Any:
     if name == "time":
         return values.view(layout.TIME_UNIT)
     return pd.array(values.astype(object), "str") if values.dtype.kind in "OT" else values
-
-
-@contextmanager
-def _guarded(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{path} is damaged ({cause}). Copy or make it again.") from error

@@ -8,7 +8,7 @@ import geopandas
 import numpy as np
 
 from geomir.bags import Bags
-from geomir.journal import Arrays
+from geomir.journal import Kept
 from geomir.models.base import BagModel
 from geomir.outputs.maps import BANDS, COUNT, Map, burn
 from geomir.workflows.map_plans import Plan, Request
@@ -17,7 +17,7 @@ from geomir.workflows.map_work import Seen
 
 @dataclass(frozen=True)
 class Assess:
-    def __call__(self, model: BagModel, bags: Bags) -> Arrays:
+    def __call__(self, model: BagModel, bags: Bags) -> Kept:
         values = model.assess(bags).to_numpy(np.float32)
         return {"owner": bags.table["owner"].to_numpy(), "values": values}
 
@@ -43,7 +43,7 @@ def _strips(seen: Seen, width: int) -> Iterator[np.ndarray]:
         yield _means(results, cells).reshape(-1, len(rows), width)
 
 
-def _means(results: Iterable[tuple[range, Arrays]], owners: range) -> np.ndarray:
+def _means(results: Iterable[tuple[range, Kept]], owners: range) -> np.ndarray:
     """Average each band over each owner's bags, and put their number last."""
     totals = np.zeros((len(BANDS) + 1, len(owners)), np.float32)
     for _, arrays in results:

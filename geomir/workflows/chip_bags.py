@@ -110,7 +110,7 @@ def bag_chips(
             track(results, "Cutting chips", len(pieces)), chosen.found, strict=True
         ):
             bags = _as_bags(arrays, scene, recipe)
-            left_out.absorb(Tally.from_json(journal.from_array(arrays["left_out"])))
+            left_out.absorb(Tally.from_json(arrays["left_out"]))
             if scene.name in earlier:
                 _require_same(scene.name, bags.scenes[scene.name], earlier[scene.name], out)
             any_positive |= bool(bags.labels.any())
@@ -133,7 +133,7 @@ def bag_chips(
 
 def _cut(
     recipe: Recipe, ring: Ring | None, device: str | None, scene: Lone, truth: surveys.Truth
-) -> journal.Arrays:
+) -> journal.Kept:
     assert recipe.spectra
     cube, left_out = SceneCube.of(scene.open(), recipe.spectra, "The first scene"), Tally()
     with surveys.scanning(device) as scanner:
@@ -145,12 +145,12 @@ def _cut(
         name: own.to_numpy(str if own.dtype == "str" else None) for name, own in bags.table.items()
     }
     listed, scenes = origins.encode(bags.scenes, Path())
-    plain = {"listed": journal.as_array(listed), "left_out": journal.as_array(left_out.to_json())}
+    plain = {"listed": listed, "left_out": left_out.to_json()}
     return under("pixel", bags.instance_arrays()) | under("table", table) | scenes | plain
 
 
-def _as_bags(arrays: journal.Arrays, scene: Lone, recipe: Recipe) -> Bags:
-    (origin,) = origins.decode(journal.from_array(arrays["listed"]), arrays, Path()).values()
+def _as_bags(arrays: journal.Kept, scene: Lone, recipe: Recipe) -> Bags:
+    (origin,) = origins.decode(arrays["listed"], arrays, Path()).values()
     pixels: dict[str, Any] = within("pixel", arrays)
     return Bags(
         table=pd.DataFrame(within("table", arrays)),

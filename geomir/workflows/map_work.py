@@ -9,7 +9,7 @@ import numpy as np
 
 from geomir import journal
 from geomir.bags import Bags, Recipe, Tally
-from geomir.journal import Arrays
+from geomir.journal import Kept
 from geomir.models.base import BagModel
 from geomir.progress import track
 from geomir.sampling.engine import Piece, spread
@@ -20,9 +20,9 @@ from geomir.workflows.magnitudes import UnitCheck
 from geomir.workflows.map_covariates import Given
 from geomir.workflows.map_plans import MakeBags, Plan
 
-Look = Callable[[BagModel, Bags], Arrays]
+Look = Callable[[BagModel, Bags], Kept]
 """What is wanted of some bags, as flat arrays. Its ``repr`` must tell it from any other."""
-Seen = Iterator[tuple[range, Arrays]]
+Seen = Iterator[tuple[range, Kept]]
 """What a look gave for one map, with the rows of cells that it is of, from the top down."""
 
 
@@ -60,10 +60,10 @@ class Mapper:
                 yield self._checked(zip(rows, stream, strict=False), left_out)
             next(stream, None)
 
-    def _checked(self, results: Iterable[tuple[range, Arrays]], left_out: Tally) -> Seen:
+    def _checked(self, results: Iterable[tuple[range, Kept]], left_out: Tally) -> Seen:
         check, met = UnitCheck(self.model), set()
         for rows, arrays in results:
-            notes = journal.from_array(arrays.pop("notes"))
+            notes = arrays.pop("notes")
             left_out.absorb(Tally.from_json(notes["left_out"]))
             for band, magnitudes in notes["magnitudes"].items():
                 check.seen.setdefault(band, []).extend(magnitudes)
@@ -79,7 +79,7 @@ def _just(bags: Bags, *_: object) -> Iterator[Bags]:
     yield bags
 
 
-def _looked_at(model: BagModel, given: Given, recipe: Recipe, look: Look, make: MakeBags) -> Arrays:
+def _looked_at(model: BagModel, given: Given, recipe: Recipe, look: Look, make: MakeBags) -> Kept:
     left_out, check, years = Tally(), UnitCheck(model), set()
     met: set[str] = set()
     found = defaultdict(list)
@@ -91,6 +91,4 @@ def _looked_at(model: BagModel, given: Given, recipe: Recipe, look: Look, make: 
             met.update(() if bags.covariates is None else bags.covariates.dropna(axis=1, how="all"))
     notes = {"left_out": left_out.to_json(), "magnitudes": check.seen}
     notes |= {"years": sorted(years), "covariates": sorted(met)}
-    return {name: np.concatenate(own) for name, own in found.items()} | {
-        "notes": journal.as_array(notes)
-    }
+    return {name: np.concatenate(own) for name, own in found.items()} | {"notes": notes}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from geomir import sphere
 from geomir.bags import Bags, Recipe, Tally
-from geomir.journal import Arrays
+from geomir.journal import Kept
 from geomir.outputs.maps import BANDS, Map
 from geomir.readers.scene import is_swath, lattice, positions, shape_of
 from geomir.sampling.grid import Grid
@@ -37,7 +37,7 @@ class Paint:
     def predictions(cls, plan: Plan) -> "Paint":
         return cls(_native(plan).checked("Map a smaller area, or give a --resolution."), True)
 
-    def __call__(self, model: Any, bags: Bags) -> Arrays:
+    def __call__(self, model: Any, bags: Bags) -> Kept:
         assert bags.lon is not None
         assert bags.lat is not None
         shares = model.salience(bags) * np.repeat(bags.counts, bags.counts)

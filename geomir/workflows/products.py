@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from geomir.bags import Bags, Reading, Tally, ragged
+from geomir import ragged
+from geomir.bags import Bags, Reading, Tally
 from geomir.errors import MismatchError, listing
 from geomir.readers import Rasters, find_sources
 from geomir.readers.source import Source

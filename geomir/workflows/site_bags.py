@@ -12,7 +12,7 @@ from geomir import sphere, units
 from geomir.bags import Bags, Reading, Recipe, Tally
 from geomir.bags.covariates import described
 from geomir.catalog import Wanted
-from geomir.errors import InputError, MismatchError, counted
+from geomir.errors import InputError, MismatchError, blaming, counted
 from geomir.files import PathLike
 from geomir.labels import Columns, Tables, read_sites
 from geomir.labels.covariates import Asked, Names
@@ -120,9 +120,9 @@ def bag_sites(
 def _first_sound(sources: Sequence[Source]) -> Scene:
     """A damaged file is named when its turn comes, along with any others."""
     for source in sources[:_MOST_TRIED]:
-        with suppress(InputError), source.blamed():
+        with suppress(InputError), blaming(source.name):
             return source.open()
-    with sources[0].blamed():
+    with blaming(sources[0].name):
         return sources[0].open()
 
 

@@ -135,7 +135,7 @@ def test_a_file_that_ends_in_mid_row_is_refused(tmp_path):
     [
         ("a.lev20", b"", "is empty"),
         ("a.lev20", b"<!DOCTYPE html>\n<p>Error</p>", "is a web page"),
-        ("a.lev20.gz", gzip.compress(b"lon,lat\n" * 999, mtime=0)[:-20], "cannot be read"),
+        ("a.lev20.gz", gzip.compress(b"lon,lat\n" * 999, mtime=0)[:-20], "is damaged"),
         ("a.lev20", b"AERONET Data Download (Version 3 Direct Sun)\n", "has no columns"),
     ],
 )

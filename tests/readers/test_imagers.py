@@ -87,7 +87,7 @@ def test_a_scan_is_mapped_in_degrees_within_a_box(scan, cli):
 def test_a_cut_off_file_is_an_error(tmp_path):
     path = min(write_scan(tmp_path, NOON, counts, segments=[2]).iterdir())
     path.write_bytes(path.read_bytes()[:2000])
-    with pytest.raises(InputError, match="satpy cannot read"):
+    with pytest.raises(InputError, match="or a file of its scan, is damaged"):
         geomir.open_scene(tmp_path)
 
 

@@ -189,5 +189,5 @@ def test_files_of_a_product_are_not_mixed_with_files_that_name_none(tmp_path):
 
 def test_a_bad_cube_is_named(tmp_path):
     (tmp_path / "a.nc").write_text("<html>Log in</html>")
-    with pytest.raises(InputError, match=r"a\.nc cannot be read"):
+    with pytest.raises(InputError, match=r"a\.nc is damaged"):
         bag_zones(ZONE, tmp_path)

@@ -3,7 +3,6 @@
 import hashlib
 import warnings
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -19,6 +18,7 @@ from geomir.catalog.remotes import Earthdata
 from geomir.catalog.transfers import Download, Order
 from geomir.catalog.wanted import Box, Wanted
 from geomir.errors import ServiceError, needing
+from geomir.lookahead import ahead
 from geomir.progress import track
 
 with needing("download", "Fetching from NASA"):
@@ -60,20 +60,21 @@ def order(remote: Earthdata, wanted: Wanted, left_out: Tally, token: str = "") -
     seen: set[str] = set()
     unnamed: set[str] = set()
     present: set[str] = set()
-    with ThreadPoolExecutor(_SEARCHES_AT_ONCE) as pool:
-        try:
-            found = pool.map(lambda own: _search(remote, own[1], own[0][1], wanted), searches)
-            each = track(zip(searches, found, strict=True), "Searching", len(searches))
-            for ((site, _), short_name), granules in each:
-                for granule in granules:
-                    every = list(_files(granule))
-                    files = {own.name: own for own in every if remote.wants(own.name)}
-                    unnamed |= {own.name for own in every} - set(files)
-                    present |= {short_name} if files else set()
-                    seen |= set(files)
-                    chosen |= files if wanted.has_label(site, *_span(granule)) else {}
-        finally:
-            pool.shutdown(cancel_futures=True)
+    found = ahead(
+        lambda own: _search(remote, own[1], own[0][1], wanted),
+        searches,
+        threads=_SEARCHES_AT_ONCE,
+        depth=4 * _SEARCHES_AT_ONCE,
+    )
+    each = track(zip(searches, found, strict=True), "Searching", len(searches))
+    for ((site, _), short_name), granules in each:
+        for granule in granules:
+            every = list(_files(granule))
+            files = {own.name: own for own in every if remote.wants(own.name)}
+            unnamed |= {own.name for own in every} - set(files)
+            present |= {short_name} if files else set()
+            seen |= set(files)
+            chosen |= files if wanted.has_label(site, *_span(granule)) else {}
     left_out.add("file", "with no label at its time", len(seen) - len(chosen))
     left_out.add("file", "not among the catalog's names", len(unnamed))
     absent = (

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyproj
 
+from geomir import ragged
 from geomir.errors import InputError
 from geomir.readers.hdf4 import Hdf4File
 from geomir.readers.misr import products
@@ -66,5 +67,5 @@ def row_times(file: Hdf4File, blocks: range | None = None) -> np.ndarray:
 def by_block(rows: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Give each block that some rows touch, which of them it holds, and their lines in it."""
     block, line = np.divmod(rows, products.LINES)
-    for number, members in pd.Series(block).groupby(block).indices.items():
-        yield int(number), members, line[members]
+    for members in ragged.groups(block):
+        yield int(block[members[0]]), members, line[members]

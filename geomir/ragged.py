@@ -22,6 +22,12 @@ def runs(owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return starts, np.diff(starts, append=len(owners))
 
 
+def groups(numbers: np.ndarray) -> list[np.ndarray]:
+    """Give the positions of each distinct number, from the lowest number up."""
+    order = np.argsort(numbers, kind="stable")
+    return np.split(order, runs(numbers[order])[0][1:]) if len(order) else []
+
+
 def take(values: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
     """Give ``values[rows]``, walking memory in order even if it lies feature by feature."""
     if isinstance(rows, slice):
@@ -46,8 +52,8 @@ def argmax(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 def alike(counts: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each length of run, give those runs, and their rows as ``(run, row)``."""
-    starts, order = starts_of(counts), np.argsort(counts, kind="stable")
-    for own in np.split(order, runs(counts[order])[0][1:]) if len(counts) else ():
+    starts = starts_of(counts)
+    for own in groups(counts):
         yield own, starts[own, None] + np.arange(counts[own[0]])
 
 
