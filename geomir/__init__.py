@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from geomir.models.saving import load_model as load_model
     from geomir.readers import open_scene as open_scene
     from geomir.store import open_bags as open_bags
+    from geomir.store import save_bags as save_bags
     from geomir.workflows.anomalies import rx as rx
     from geomir.workflows.chip_bags import bag_chips as bag_chips
     from geomir.workflows.describing import info as info
@@ -42,6 +43,7 @@ _HOMES = {
     "predict": "workflows.training",
     "predict_map": "workflows.mapping",
     "rx": "workflows.anomalies",
+    "save_bags": "store",
     "train": "workflows.training",
 }
 __all__ = list(_HOMES)

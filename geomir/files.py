@@ -1,27 +1,40 @@
 """Finding input files, and writing outputs whole or not at all."""
 
+import filecmp
 import glob
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from geomir.errors import InputError, OutputError, without_secrets
+from geomir.errors import InputError, OutputError, UsageError, without_secrets
 
 PathLike = str | os.PathLike[str]
 
 _SCRATCH = ".geomir-"
+_COPY = re.compile(r"( ?\(\d{1,2}\)|( -)? copy( \d+| \(\d+\))?)$", re.IGNORECASE)
 
 
 def as_list(one_or_many: Any) -> list[Any]:
     """Let an argument be one thing, or a list, tuple or generator of them."""
-    many = isinstance(one_or_many, list | tuple | set | Iterator)
+    many = isinstance(one_or_many, list | tuple | set | range | Iterator)
     return list(one_or_many) if many else [one_or_many]
+
+
+def as_path(name: Any, what: str = "A path") -> Path:
+    if not isinstance(name, str | os.PathLike):
+        raise UsageError(f"{what} is needed, not a {type(name).__name__}. Check the order.")
+    return Path(os.path.expanduser(name))  # noqa: PTH111  (Path's own raises on ~data)
+
+
+def output_path(out: PathLike | None) -> Path | None:
+    return None if out is None else as_path(out, "A path for out")
 
 
 def is_url(name: object) -> bool:
@@ -33,10 +46,13 @@ def expand(name: PathLike) -> list[Path]:
 
     A Zarr store counts as one file.
     """
-    path = Path(name).expanduser()
+    path = as_path(name)
     if path.is_file() or (path.is_dir() and path.suffix == ".zarr"):
         return [path]
-    pattern = f"{glob.escape(str(path))}/*" if path.is_dir() else str(path)
+    # A folder that exists is no pattern, even with brackets in its name.
+    folder = next(filter(Path.is_dir, (path, *path.parents)), Path())
+    rest = "*" if folder == path else path.relative_to(folder)
+    pattern = str(Path(glob.escape(str(folder)), rest))
     matches = (Path(match) for match in glob.glob(pattern, recursive=True))  # noqa: PTH207
     return sorted({file for match in matches if match.exists() for file in expand(match)})
 
@@ -55,6 +71,22 @@ def find_files(names: Iterable[PathLike]) -> list[Path]:
             raise InputError(f"{name} {cause}. Check the path.")
         found |= {file.resolve(): file for file in files}
     return [found[key] for key in sorted(found)]
+
+
+def without_copies(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
+    """Drop, and name, second downloads and copies, like ``a (1).tif`` beside ``a.tif``."""
+    firsts: dict[Path, Path] = {}
+    copies = set()
+    for path in sorted(paths, key=lambda own: len(own.name)):
+        first = firsts.setdefault(path.with_stem(_COPY.sub("", path.stem) or path.stem), path)
+        if first != path and path.is_file() and filecmp.cmp(first, path, shallow=False):
+            copies.add(path)
+        elif first != path and not _COPY.search(first.stem):
+            raise InputError(
+                f"{path} is named like a copy of {first.name}, and differs from it. "
+                "Remove or rename one."
+            )
+    return [own for own in paths if own not in copies], sorted(own.name for own in copies)
 
 
 def refuse_existing(targets: Iterable[Path], overwrite: bool) -> None:
@@ -80,7 +112,7 @@ def staged(folder: Path, *, overwrite: bool, retire: Iterable[Path] = ()) -> Ite
     # On the same file system, so that the last step is a rename.
     beside = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     try:
-        _sweep(beside)
+        recover(beside)
         with (
             tempfile.TemporaryDirectory(
                 prefix=_SCRATCH, dir=beside.absolute(), ignore_cleanup_errors=True
@@ -99,11 +131,15 @@ def staged(folder: Path, *, overwrite: bool, retire: Iterable[Path] = ()) -> Ite
         raise OutputError(f"Cannot write in {folder}: {cause}. Nothing was changed.") from error
 
 
-def _sweep(folder: Path) -> None:
-    """Remove what killed runs have left, unless an earlier output had been moved aside into it."""
+def recover(folder: Path) -> None:
+    """Remove what killed runs have left, after putting back any output that they had moved."""
     for new in folder.glob(f"{_SCRATCH}*/new"):
         with suppress(OSError, NotImplementedError), FileLock(new.with_name("lock"), timeout=0):
-            if not any(new.parent.glob("old/*")):
+            unfinished = any(new.iterdir())
+            for old in new.parent.glob("old/*"):
+                if unfinished and not (folder / old.name).exists():
+                    old.rename(folder / old.name)
+            if not (unfinished and any(new.parent.glob("old/*"))):
                 shutil.rmtree(new)
                 shutil.rmtree(new.parent)
 

@@ -47,6 +47,7 @@ def area_text(lon: np.ndarray, lat: np.ndarray, decimals: int = 2) -> str:
     if not len(lon):
         return "no place on Earth"
     west, south, east, north = bounds(lon, lat)
+    west, east = (-180, 180) if east - west > 350 else (west, east)
     ends = west, east - 360 * (east > 180), south, north
     left, right, bottom, top = (f"{end:.{decimals}f}" for end in ends)
     return (

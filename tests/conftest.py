@@ -29,6 +29,9 @@ settings.register_profile(
     max_examples=30,
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile(
+    "fuzz", settings.get_profile("seeded"), max_examples=1500, derandomize=False
+)
 settings.load_profile("seeded")
 
 # What a test has patched does not reach other processes. The tests of those undo this.

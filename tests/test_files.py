@@ -5,7 +5,7 @@ import pytest
 from support import contents
 
 from geomir.errors import OutputError
-from geomir.files import expand, staged
+from geomir.files import expand, recover, staged
 
 
 def write_both(folder, fail=None):
@@ -46,3 +46,11 @@ def test_folders_and_globs_skip_hidden_files(tmp_path):
     expected = [Path("a.tif"), Path("deep/b.tif")]
     assert [path.relative_to(folder) for path in expand(folder)] == expected
     assert [path.relative_to(folder) for path in expand(tmp_path / "*/**/*.tif")] == expected
+
+
+def test_an_output_that_a_killed_run_had_moved_aside_comes_back(tmp_path):
+    for name in ("old/a", "new/a"):
+        (tmp_path / ".geomir-x" / name).parent.mkdir(parents=True)
+        (tmp_path / ".geomir-x" / name).write_text(name)
+    recover(tmp_path)
+    assert contents(tmp_path) == {tmp_path / "a": b"old/a"}

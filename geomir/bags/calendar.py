@@ -40,7 +40,7 @@ class Season(NamedTuple):
             )
             first, last = _days(dates, "date")[1].tolist()
             return cls(first, last)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise UsageError(
                 f"--season {typed} is not a season. Write its first and last day, month first, "
                 "like 10-01:07-31."

@@ -78,9 +78,22 @@ class Bags:
 
         `covariates` has a row for each bag, and `categories` an array, with one for each pixel.
         """
-        bags = [np.asarray(array, dtype=np.float32) for array in arrays]
+        arrays = list(arrays)
+        if len({tuple(own.columns) for own in arrays if isinstance(own, pd.DataFrame)}) > 1:
+            raise MismatchError("The tables must all have the same columns, in the same order.")
+        try:
+            bags = [np.asarray(array, dtype=np.float32) for array in arrays]
+            known = np.full(len(bags), np.nan) if labels is None else np.asarray(labels, float)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"Each bag must be an array of numbers, and each label a number ({error}). "
+                "For one table of all the pixels, use geomir.bag_table."
+            ) from None
         if not bags:
             raise InputError("There are no bags.")
+        for noun, given in (("labels", known), ("places", places)):
+            if given is not None and np.shape(given) != (len(bags),):
+                raise MismatchError(f"There are {len(bags)} bags and {np.size(given)} {noun}.")
         for number, bag in enumerate(bags):
             if bag.ndim != 2 or not bag.size or bag.shape[1] != bags[0].shape[1]:
                 raise InputError(
@@ -93,7 +106,7 @@ class Bags:
                 "bag_id": ids,
                 "place": ids if places is None else np.asarray(places).astype(str),
                 "time": np.datetime64("NaT", "ms"),
-                "label": np.nan if labels is None else np.asarray(labels, dtype=float),
+                "label": known,
                 "count": [len(bag) for bag in bags],
             }
         )

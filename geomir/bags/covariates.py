@@ -38,7 +38,7 @@ def kind_of(column: pd.Series) -> Kind:
 
 def is_free_text(cells: pd.Series) -> bool:
     said = cells[cells.fillna("") != ""]
-    return bool(said.str.count(r"\w+").mean() >= _WORDS_OF_TEXT and 2 * said.nunique() > len(said))
+    return bool(said.str.count(r"\S+").mean() >= _WORDS_OF_TEXT and 2 * said.nunique() > len(said))
 
 
 def of_frame(frame: pd.DataFrame) -> pd.DataFrame:
@@ -55,7 +55,12 @@ def described(frame: pd.DataFrame | None) -> tuple[Covariate, ...]:
 
 def matchable(keys: pd.Series) -> pd.Series:
     """Spell keys so that 1001, 1001.0 and "01001" are one, as are two letter cases."""
-    text = keys.str.replace("\N{NO-BREAK SPACE}", " ").str.strip("' ").str.casefold()
+    text = (
+        keys.str.normalize("NFC")
+        .str.replace("\N{NO-BREAK SPACE}", " ")
+        .str.strip("' ")
+        .str.casefold()
+    )
     return text.str.replace(r"^0*(\d+?)(?:[.,]0+)?$", r"\1", regex=True)
 
 

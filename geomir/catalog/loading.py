@@ -1,8 +1,6 @@
 """Reading a catalog, and finding the files of its sources."""
 
-import glob
 import logging
-import os
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -16,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from geomir.catalog.schema import FORMAT_VERSION, Entry, Meta
 from geomir.errors import InputError, OutputError, listing
-from geomir.files import expand, is_url
+from geomir.files import as_path, expand, is_url
 
 log = logging.getLogger("geomir")
 
@@ -54,7 +52,7 @@ class Catalog:
         meta = _checked(Meta, content.pop("meta", None) or {}, path, "meta")
         if meta.version > FORMAT_VERSION:
             raise InputError(f"{path} is of version {meta.version}, which needs a newer geomir.")
-        roots = [path.parent / _at_home(root) for root in meta.roots or (".",)]
+        roots = [path.parent / as_path(root) for root in meta.roots or (".",)]
         del shipped["meta"]
         entries = {
             str(name): _checked(Entry, _changed(shipped.get(name), content, name), path, name)
@@ -68,7 +66,7 @@ class Catalog:
         entry, uri = self.entries[name], self._pattern(name)
         if is_url(entry.uri):
             return [entry.uri]
-        found = expand(Path(glob.escape(str(self.root))) / uri)
+        found = expand(self.root / uri)
         return [own for own in found if own.suffix.lower() in entry.suffixes or not entry.suffixes]
 
     def folder(self, name: str) -> Path:
@@ -92,7 +90,7 @@ class Catalog:
         return len(free) == 1 and fnmatch(file, free[0])
 
     def _pattern(self, name: str) -> Path:
-        return _at_home(re.sub(r"\{[^}]*\}", "*", self.entries[name].uri))
+        return as_path(re.sub(r"\{[^}]*\}", "*", self.entries[name].uri))
 
     def entry(self, name: str) -> Entry:
         if name not in self.entries:
@@ -133,10 +131,6 @@ class Catalog:
 
 def _is_fixed(part: str) -> bool:
     return not re.search(r"[*?\[]", part)
-
-
-def _at_home(typed: str) -> Path:
-    return Path(os.path.expanduser(typed))  # noqa: PTH111  (Path's own raises on ~data)
 
 
 def _changed(shipped: Any, content: dict[Any, Any], name: Any) -> Any:

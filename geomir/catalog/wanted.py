@@ -118,6 +118,8 @@ def _box(typed: str | Sequence[float]) -> Box:
         west = south = east = north = np.nan
     if not (-90 <= south < north <= 90 and abs(west) <= 180 and abs(east) <= 180):
         raise UsageError(f"--bbox {typed} is not WEST,SOUTH,EAST,NORTH in degrees, like 5,45,9,48.")
+    if east < west and east * west > 0:
+        raise UsageError(f"--bbox {typed} has its west east of its east. Swap them.")
     return west, south, east, north
 
 

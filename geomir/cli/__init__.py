@@ -6,15 +6,32 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import geomir
 from geomir.cli import bagging, demo, describing, detection, fetching, learning, mapping
 from geomir.cli.printing import notes_on_stderr
 from geomir.errors import GeomirError, UsageError
 from geomir.heap import keep_freed_memory
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Of an option that is given twice, the library would silently keep the last."""
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if (
+                not ctx.resilient_parsing
+                and given.count(option) > 1
+                and not (option.multiple or option.is_flag)
+            ):
+                remedy = " Join the values with commas." * ("..." in (option.metavar or ""))
+                ctx.fail(f"{option.opts[0]} is given more than once.{remedy}")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -33,7 +50,7 @@ for command in (
     mapping.map_,
     detection.detect,
 ):
-    app.command(command.__name__.rstrip("_"))(command)
+    app.command(command.__name__.rstrip("_"), cls=_Command)(command)
 
 
 def _print_version(wanted: bool) -> None:

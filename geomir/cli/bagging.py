@@ -11,6 +11,7 @@ from geomir.cli import options as shared
 from geomir.cli.options import option
 from geomir.cli.printing import summary
 from geomir.errors import UsageError, listing
+from geomir.units import number_text
 
 _KINDS = {"sites": "bag_sites", "zones": "bag_zones", "truth": "bag_chips", "table": "bag_table"}
 
@@ -70,6 +71,7 @@ def bag(
     min_pixels: Annotated[
         int | None, option("N", "Usable pixels needed. By default 10 at sites, or else 1.")
     ] = None,
+    min_coverage: shared.MinCoverage = None,
     place: Annotated[
         str | None, option("COL", "The column whose values validation holds out whole.")
     ] = None,
@@ -135,7 +137,10 @@ def bag(
         raise UsageError(f"{listing(typed)} does not go with --{kinds[0]}.")
     bags = make(**given)
     labelled = bags.recipe and bags.recipe.label
-    about = f"labelled with {labelled}" if labelled else "no labels"
+    about = "no labels"
+    if labelled:
+        low, high = (number_text(own) for own in (bags.labels.min(), bags.labels.max()))
+        about = f"labelled with {labelled} from {low} to {high}"
     if bags.has_classes:
         about = f"{int(bags.labels.sum()):,} positive and {int((1 - bags.labels).sum()):,} negative"
     summary(

@@ -51,5 +51,5 @@ def detect(
     Example: geomir detect scenes/ --model mines.safetensors --out detections
     """
     survey = geomir.detect(**shared.given(context))
-    made = f"{out / 'detections.csv'}: {survey.summary()}, with a raster and a picture of each"
-    summary(made, survey.lines())
+    made = f"{out / 'detections.csv'}: {survey.summary()}, by {model}"
+    summary(f"{made}, with a raster and a picture of each", survey.lines())

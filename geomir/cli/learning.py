@@ -67,7 +67,11 @@ def evaluate(
     given["settings"] = shared.settings_of(settings)
     result = geomir.evaluate(**given)
     print(result)
-    summary(f"{out}: {listing(result.files())}", [], "train", bags)
+    best = next((name for name in result.metrics["model"] if name in (model or ())), None)
+    chosen = ["--model", best] * bool(best)
+    if len(model or ()) < 2 and model != ["all"]:
+        chosen += [word for own in settings or () for word in ("--set", own)]
+    summary(f"{out}: {listing(result.files())}", [], "train", bags, *chosen)
 
 
 def train(
@@ -93,15 +97,17 @@ def train(
         out=out,
         overwrite=overwrite,
     )
-    about = fitted.training_
-    bags_seen, places = counted(about["bags"], "bag"), counted(about["places"], "place")
-    made = f"{fitted.name}, from {bags_seen} at {places}"
-    following = {"chips": ["detect", "SCENE", "--model", out], "table": ["predict", out, "BAGS"]}
+    following = {
+        "sites": ["map", out, "RASTER"],
+        "zones": ["map", out, "RASTER", "--zones", "FILE"],
+        "chips": ["detect", "SCENE", "--model", out],
+        "table": ["predict", out, "BAGS"],
+    }
     kind = fitted.recipe_.kind if fitted.recipe_ else "table"
     summary(
-        f"{out}: {made}",
+        f"{out}: {fitted.summary()}",
         [*fitted.notes(), *fitted.why_no_interval()],
-        *following.get(kind, ["map", out, "RASTER"]),
+        *following[kind],
     )
 
 

@@ -42,6 +42,7 @@ def map_(
     labels_crs: shared.LabelsCrs = None,
     mask: shared.Mask = None,
     mask_values: shared.MaskValues = None,
+    min_coverage: shared.MinCoverage = None,
     source: shared.SourceName = None,
     bbox: shared.Bbox = None,
     start: shared.Start = None,

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -42,7 +43,17 @@ def given(context: typer.Context) -> dict[str, Any]:
         from geomir.sampling.workers import connected
 
         context.with_resource(connected(address))
-    return options | ({"where": pairs(options["where"], "--where")} if "where" in options else {})
+    return options | ({"where": _conditions(options["where"])} if "where" in options else {})
+
+
+def _conditions(typed: Sequence[str]) -> dict[str, list[str]]:
+    """Read ``Year>=2014`` as the API takes it: ``{"Year>=": ["2014"]}``."""
+    found: dict[str, list[str]] = {}
+    for item in typed:
+        if not (match := re.fullmatch(r"(.+?)(?:==?|(!=|[<>]=?))(.*)", item, re.DOTALL)):
+            raise UsageError(f"--where {item} is not of the form KEY=VALUE.")
+        found.setdefault(match[1].strip() + (match[2] or ""), []).append(match[3].strip())
+    return found
 
 
 def _set_progress(quiet: bool) -> bool:
@@ -65,9 +76,12 @@ Key = Annotated[
     str | None, option("COL[=COL]", "The key of zones or bags, and the labels' if it differs.")
 ]
 Mask = Annotated[list[str] | None, option("PATH", "Zones: a crop mask, or a folder of one a year.")]
+MinCoverage = Annotated[
+    float | None, option("SHARE", "Zones: how much of one the rasters must cover. By default, 0.5.")
+]
 MaskValues = Annotated[str | None, option("CODE,...", "Zones: the codes of the mask to keep.")]
 Where = Annotated[
-    list[str] | None, option("COL=VALUE", "Use only such rows. Repeat it for more values.")
+    list[str] | None, option("COL=VALUE", "Use only such rows. Also !=, < and >=. May be repeated.")
 ]
 LabelsCrs = Annotated[str | None, option("CRS", "The CRS of the sites, zones or truth.")]
 X = Annotated[str | None, option("COL", "The column of longitude or easting.")]

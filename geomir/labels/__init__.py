@@ -11,6 +11,7 @@ from geomir.bags import Tally
 from geomir.errors import InputError, listing
 from geomir.files import as_list, find_files
 from geomir.labels import aeronet, table_files, tables
+from geomir.labels.conditions import choices_in, chosen_rows, require_present
 from geomir.labels.points import Columns, Points, read_points
 from geomir.labels.sites import Sites
 from geomir.labels.tables import Tables
@@ -22,14 +23,17 @@ __all__ = ["Columns", "Sites", "Tables", "open_table", "read_sites"]
 def read_sites(given: Tables, columns: Columns, left_out: Tally) -> Sites:
     """Read AERONET files and tables of points as one set of sites."""
     files: list[Points] = []
+    seen = []
     for table in _tables(as_list(given), columns, left_out):
-        chosen = table.where(columns.where, left_out, "reading")
+        chosen = chosen_rows(table, columns.where, left_out, "reading")
+        seen.append(choices_in(table, columns.where))
         is_aeronet = aeronet.is_aeronet(list(table.frame.columns))
         files.append(
             (aeronet.read_aeronet if is_aeronet else read_points)(chosen, columns, left_out)
         )
     if not files:
         raise InputError(f"No AERONET file or table of points is in {listing(as_list(given))}.")
+    require_present(seen, columns.where)
     return Sites.from_points(files, left_out)
 
 

@@ -10,7 +10,7 @@ import pyproj
 from geomir.bags import Quantity
 from geomir.bags.covariates import NO, YES
 from geomir.errors import InputError, UsageError, listing
-from geomir.labels.numbers import numbers, try_numbers
+from geomir.labels.numbers import label_numbers, try_numbers
 from geomir.labels.tables import Table, find_column, simplified
 
 _NEVER_A_LABEL = re.compile(r"^$|^unnamed|\b(id|fid|objectid|code|index|elev\w*|alt(itude)?)\b")
@@ -39,7 +39,7 @@ def label_values(table: Table, column: str) -> pd.Series:
     words = table.texts(column).str.casefold()
     if words.isin([*YES, *NO, ""]).all():
         return words.isin(YES).astype(float).where(words != "")
-    values = pd.Series(numbers(table, column), table.frame.index)
+    values = pd.Series(label_numbers(table, column), table.frame.index)
     return values.clip(lower=0) if set(values.dropna()) == {-1, 1} else values
 
 
@@ -57,8 +57,9 @@ def label_column(table: Table, typed: str | None, used: set[str | None]) -> str 
         and np.isfinite(try_numbers(head, column)[0]).any()
     ]
     if len(choices) > 1:
+        likeliest = find_column(choices, ["value", "yield"]) or choices[0]
         raise InputError(
             f"{table.name} has several columns that could be the label: {listing(choices, 30)}. "
-            f"Choose one with --label {quoted(choices[0])}, or pass --label none."
+            f"Choose one with --label {quoted(likeliest)}, or pass --label none."
         )
     return choices[0] if choices else None

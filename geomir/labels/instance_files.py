@@ -39,6 +39,7 @@ def _of_arrays(path: Path) -> Table:
         "bag) with numpy.savez."
     )
     with blaming(path, remedy), np.load(path, allow_pickle=False) as arrays:
+        table_files.require_small_zip(path)
         features, (bags, owner) = arrays["X"], np.unique(arrays["bag"], return_inverse=True)
         frame = pd.DataFrame(features, columns=[f"x{n}" for n in range(features.shape[1])])
         about = {"bag": bags[owner]}

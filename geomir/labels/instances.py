@@ -14,6 +14,7 @@ from geomir.bags.covariates import conformed, described, is_empty, levels, match
 from geomir.errors import InputError, MismatchError, UsageError, listing
 from geomir.files import PathLike
 from geomir.labels.choices import label_values, quantity_of
+from geomir.labels.conditions import chosen_rows, fixed_columns, require_present
 from geomir.labels.covariates import Asked
 from geomir.labels.instance_files import KEYS, open_instances
 from geomir.labels.numbers import MISSING, numbers, try_numbers
@@ -100,7 +101,7 @@ def read_instances(
             read = asked.only([name]).read(holder.table, label)
             found[name] = _covariate(holder, column, read, len(bags))
 
-    filters = (table.column(typed, "--where") for typed in layout.where if table.has(typed))
+    filters = fixed_columns(table, layout.where)
     used = {rows.key, label, place, category, *filters, *asked.held_by(table).columns(table)}
     folder = Path() if isinstance(given, pd.DataFrame) else Path(table.name).parent
     arrays, columns = _contents(table, used, label, folder, layout, left_out)
@@ -132,11 +133,13 @@ def _joined(
         sheet = open_instances(labels, their_key or key, "The table of labels")
         their_key = _key(sheet, their_key or key)
         if theirs := {c: where.pop(c) for c in layout.where if sheet.has(c) and not table.has(c)}:
-            sheet = sheet.where(theirs, left_out, "label")
+            require_present([sheet], theirs)
+            sheet = chosen_rows(sheet, theirs, left_out, "label")
             chosen = matchable(table.texts(key)).isin(matchable(sheet.texts(their_key)))
             left_out.add("instance", "not chosen by --where", (~chosen).sum())
             table = table.rows(chosen)
-    table = table.where(where, left_out, "instance")
+    require_present([table], where)
+    table = chosen_rows(table, where, left_out, "instance")
     left_out.add("instance", "with no key", (table.texts(key) == "").sum())
     table = table.rows(table.texts(key) != "")
     owner, keys = pd.factorize(matchable(table.texts(key)))

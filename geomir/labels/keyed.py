@@ -12,7 +12,7 @@ from geomir.bags.covariates import matchable
 from geomir.errors import InputError, counted, listing
 from geomir.labels import nass, times
 from geomir.labels.choices import label_column, quantity_of, quoted
-from geomir.labels.numbers import numbers
+from geomir.labels.numbers import label_numbers, numbers
 from geomir.labels.tables import Table, find_column, lacking_nothing
 
 FIPS_KEYS = ("geoid", "geoid20", "geoid10", "fips", "countyfips", "fipscode")
@@ -54,14 +54,15 @@ def read_keyed(
         taken = {key, label and table.column(label, "--label"), *used}
         keys, year = table.texts(key), year_columns(table, time, taken)
         if not (found := label_column(table, label, {key, *year, *used})):
+            own = table.frame.columns.drop(" key", errors="ignore")
             raise InputError(
                 f"{table.name} has no column of numbers to be the label; it has "
-                f"{listing(table.frame.columns, 30)}. Name it with --label."
+                f"{listing(own, 30)}. Name it with --label."
             )
         column, quantity = found, quantity_of(found)
     others = [own for own in table.frame.columns if own not in (key, column, *year)]
     kinds = nass.kind_columns(table) if key is None else others
-    values = numbers(table, column, thousands="," if key is None else None)
+    values = label_numbers(table, column, thousands="," if key is None else None)
     rows = pd.DataFrame({"key": keys, "year": years(table, year), "value": values})
     if not year and not time and (named := re.search(rf"(?<!\d){_YEAR}(?!\d)", column)):
         rows["year"] = float(named[0])  # A wide table: yield_2014.

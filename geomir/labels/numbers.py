@@ -8,6 +8,9 @@ from geomir.labels.tables import Table
 MISSING = ("", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nd", "-", "--", ".", "#n/a")
 FILL_VALUES = (-999, -999.9, -999.99, -9999, -9999.9, -99999)
 
+_NINES = (99, 99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 99999, 999999)
+_SPACE = "[ '\u2019]"
+"""Between groups of three digits."""
 _OTHER = {".": ",", ",": "."}
 _PLAIN = r"-?([0-9]+(\.([0-9]{0,2}|[0-9]{4,}))?|0?\.[0-9]+)([eE][+-]?[0-9]+)?"
 """A number that means the same everywhere, which 1.234 does not."""
@@ -23,6 +26,17 @@ def numbers(table: Table, column: str, thousands: str | None = None) -> np.ndarr
         cause = "which is not a number. Correct it, or leave the cell empty."
         raise table.fault(column, unreadable, cause)
     return values
+
+
+def label_numbers(table: Table, column: str, thousands: str | None = None) -> np.ndarray:
+    """Read labels. A code like -99 or 9999 is missing if the others are nothing like it."""
+    values = numbers(table, column, thousands)
+    nines = np.isin(np.abs(values), _NINES)
+    if len(others := values[~nines & ~np.isnan(values)]) < 3:
+        return values
+    far = np.abs(values) > 10 * np.abs(others).max()
+    alone = np.where(values < 0, far | (others.min() >= 0), far & (values >= 999))
+    return np.where(nines & alone, np.nan, values)
 
 
 def try_numbers(
@@ -58,13 +72,15 @@ def _respelled(
     if mark is None and commas.any():
         cause = "where the comma could mark decimals or thousands. Write it without the comma."
         raise table.fault(column, commas[codes], cause)
-    if mark is None and doubtful.any() and whole.texts(column).str.fullmatch(r"[1-9]\d\d").any():
+    if mark is None and doubtful.any() and whole.texts(column).str.fullmatch(r"[1-9]\d{0,2}").any():
         cause = "where the point could mark decimals or thousands. Write it with one digit more, "
         raise table.fault(column, doubtful[codes], cause + "or without the point.")
     comma = _shows(cells, ",") | (doubtful & (mark == ","))
     sound = _shows(cells, ".") | comma | doubtful | cells.str.fullmatch(_PLAIN)
     pointed = cells.str.replace(".", "").str.replace(",", ".")
-    values = _floats(pointed.where(comma, cells.str.replace(",", "")).where(sound))
+    values = _floats(
+        pointed.where(comma, cells.str.replace(",", "")).where(sound & cells.str.isascii())
+    )
     missing = cells.str.lower().isin(MISSING).to_numpy()
     return values[codes], (np.isnan(values) & ~missing)[codes]
 
@@ -84,7 +100,8 @@ def _tidy(cells: pd.Series) -> pd.Series:
         .str.strip("'\N{DEGREE SIGN}$€£¥ ")
         .str.lstrip("+")
     )
-    return cells.str.replace("(\\d)[ '\u00a0\u202f\u2019](\\d{3})", r"\1\2", regex=True)
+    spaced = cells.str.fullmatch(f"-?\\d{{1,3}}({_SPACE}\\d{{3}})+([.,]\\d*)?")
+    return cells.mask(spaced, cells.str.replace(_SPACE, "", regex=True))
 
 
 def _in_thousands(cells: pd.Series, mark: str) -> pd.Series:

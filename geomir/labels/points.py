@@ -13,8 +13,9 @@ from geomir.bags import Quantity, Tally
 from geomir.errors import InputError, UsageError, listing
 from geomir.labels import times
 from geomir.labels.choices import label_column, quantity_of, quoted
+from geomir.labels.conditions import fixed_columns
 from geomir.labels.covariates import Asked
-from geomir.labels.numbers import numbers
+from geomir.labels.numbers import label_numbers, numbers
 from geomir.labels.tables import Table, find_column, lacking_nothing, simplified
 
 LON = ("lon", "longitude", "long", "lng", "decimallongitude", "sitelongitude", "londeg", "londd")
@@ -69,11 +70,11 @@ def read_points(table: Table, columns: Columns, left_out: Tally) -> Points:
     name = find_column([c for c in table.frame.columns if c != columns.label], _NAMES)
     place = table.column(columns.place, "--place") if columns.place else name
     rows["place"] = table.texts(place).to_numpy() if place else ""
-    filters = [table.column(typed, "--where") for typed in columns.where]
+    filters = fixed_columns(table, columns.where)
     facts = columns.covariates.columns(table)
     label = label_column(table, columns.label, {*used, *when, *filters, *facts, place, name})
     if label:
-        rows["value"] = numbers(table, label)
+        rows["value"] = label_numbers(table, label)
     keep = complete(rows, timed=bool(when), labelled=bool(label), left_out=left_out)
     if label:
         _refuse_conflicts(table.rows(keep), rows[keep], label)

@@ -1,7 +1,5 @@
 """Files of polygons, as one valid shape for each key."""
 
-from pathlib import Path
-
 import geopandas
 import numpy as np
 import pandas as pd
@@ -10,10 +8,12 @@ import shapely
 from geomir.bags import Tally
 from geomir.bags.covariates import matchable
 from geomir.errors import InputError, listing
-from geomir.files import PathLike, find_files
+from geomir.files import PathLike, as_path, find_files
 from geomir.labels import table_files
 from geomir.labels.choices import typed_crs
 from geomir.labels.tables import Table
+
+_IN_FOLDERS = ".shp", ".gdbtable", ".tab"
 
 
 def read_polygons(zones: PathLike | geopandas.GeoDataFrame, crs: str | None) -> Table:
@@ -24,7 +24,11 @@ def read_polygons(zones: PathLike | geopandas.GeoDataFrame, crs: str | None) -> 
     else:
         # A folder of one file is that file. Of several, it may be a shapefile or a geodatabase.
         first, *others = find_files([zones])
-        table = table_files.read_vector(Path(zones).expanduser() if others else first)
+        if others and not any(own.suffix.lower() in _IN_FOLDERS for own in (first, *others)):
+            raise InputError(f"{zones} holds {listing([first, *others], 3)}. Give --zones one.")
+        if first.suffix.lower() in (".tif", ".tiff", ".hdf", ".nc") and not others:
+            raise InputError(f"{first} is a raster, and --zones takes polygons. Check the order.")
+        table = table_files.read_vector(as_path(zones) if others else first)
     if not getattr(table.frame, "active_geometry_name", None):
         raise InputError(
             f"{table.name} holds no shapes. --zones takes polygons, and --labels a table."

@@ -2,11 +2,13 @@
 
 import csv
 import io
+import json
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import fsspec
@@ -21,6 +23,12 @@ VECTOR = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".kml")
 SUFFIXES = (*TEXT, *VECTOR, ".xlsx", ".parquet")
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+MOST_BYTES = 1 << 30
+"""Of a table, once it is unpacked."""
+MOST_COLUMNS = 50_000
+_MOST_SHEET_CELLS = 50_000_000
+_LONGEST_LINE = 100 * MOST_COLUMNS
 _HEAD_LINES = 200
 _SPARE_COLUMNS = 8
 
@@ -35,7 +43,7 @@ def read_table(path: Path, choose: ChooseColumns) -> Table:
         if suffix in (*VECTOR, ".parquet") or _zipped_shapefile(path):
             return read_vector(path)
         text = _sheet_as_text(path, choose) if suffix == ".xlsx" else _read_text(path)
-    return _parse(str(path), text, choose)
+        return _parse(str(path), text, choose)
 
 
 def read_matrix(path: Path) -> np.ndarray | None:
@@ -59,10 +67,26 @@ def read_vector(path: Path) -> Table:
     with _readable(path):
         if path.suffix.lower() == ".parquet":
             return from_frame(_read_parquet(path), str(path))
+        if path.is_file() and path.suffix.lower() in (".geojson", ".json", ".kml"):
+            require_small(path, path.stat().st_size)
         name = _zipped_shapefile(path) or path
         if len(layers := geopandas.list_layers(name).dropna()["name"]) > 1:
             raise InputError(f"{path} has the layers {listing(layers)}. Save one on its own.")
-        return from_frame(geopandas.read_file(name, layer=next(iter(layers), None)), str(path))
+        frame = geopandas.read_file(name, layer=next(iter(layers), None))
+        if path.suffix.lower() in (".geojson", ".json"):
+            _require_all_features(path, len(frame))
+        return from_frame(frame, str(path))
+
+
+def _require_all_features(path: Path, read: int) -> None:
+    """GDAL skips, without a word, a feature whose type is misspelled."""
+    if (content := path.read_bytes()).count(b'"coordinates"') > read:
+        features = json.loads(content).get("features", ())
+        if len(features) > read:
+            raise InputError(
+                f"Only {read} of the {len(features)} features of {path} can be read. "
+                'Each must have "type": "Feature", spelled just so.'
+            )
 
 
 @contextmanager
@@ -71,6 +95,16 @@ def _readable(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is empty. Download or save it again.")
     with blaming(path):
         yield
+
+
+def require_small(path: Path, size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"{path} holds over 1 GiB, the limit for a table. Split it into several.")
+
+
+def require_small_zip(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        require_small(path, sum(own.file_size for own in archive.infolist()))
 
 
 def from_frame(frame: pd.DataFrame, name: str) -> Table:
@@ -92,7 +126,9 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     import geopandas
     from pyarrow import parquet
 
-    has_geometry = b"geo" in (parquet.read_schema(path).metadata or {})
+    about = parquet.read_metadata(path)
+    require_small(path, about.num_rows * about.num_columns)
+    has_geometry = b"geo" in (about.metadata or {})
     return geopandas.read_parquet(path) if has_geometry else pd.read_parquet(path)
 
 
@@ -103,16 +139,27 @@ def _read_text(path: Path) -> str:
             raise InputError(
                 f"{path} does not hold exactly one file. Unzip it, and name the tables."
             )
-        content = fsspec.compression.compr[compression](file, mode="rb").read()
-    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
+        require_small(path, path.stat().st_size)
+        stream = fsspec.compression.compr[compression](file, mode="rb")
+        content = bytearray()
+        while block := stream.read(1 << 24):
+            content += block
+            require_small(path, len(content))
+    # Left to choose, the library takes UTF-8 with a few symbols in it for Windows' own code page.
+    readings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf)
+    text = min(readings, key=lambda own: _ENCODINGS.index(own.encoding), default=None)
+    if text is None or "\0" in str(text)[:1000]:
         raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8.")
     return str(text)
 
 
 def _sheet_as_text(path: Path, choose: ChooseColumns) -> str:
     """Give the one sheet that has the wanted header, as the text that it would be saved as."""
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object)
+    require_small_zip(path)
+    with pd.ExcelFile(path, "openpyxl") as book:
+        for sheet in book.book.worksheets:
+            _require_few_cells(path, sheet)
+        sheets = pd.read_excel(book, sheet_name=None, header=None, dtype=object)
     texts = {name: sheet.to_csv(header=False, index=False) for name, sheet in sheets.items()}
     fitting = [name for name, text in texts.items() if _find_header(_head(text), choose)]
     if len(fitting) > 1:
@@ -120,13 +167,30 @@ def _sheet_as_text(path: Path, choose: ChooseColumns) -> str:
     return texts[(fitting or list(texts))[0]]
 
 
+def _require_few_cells(path: Path, sheet: Any) -> None:
+    """One stray cell far from the table would make all between them part of it."""
+    if not sheet.max_row or sheet.max_row * sheet.max_column > _MOST_SHEET_CELLS:
+        sheet.reset_dimensions()  # They count cells that have only a format.
+        widest = 0
+        for number, row in enumerate(sheet.values, start=1):
+            filled = [n for n, cell in enumerate(row, start=1) if cell is not None]
+            if filled and number * (widest := max(widest, filled[-1])) > _MOST_SHEET_CELLS:
+                raise InputError(
+                    f"{path} spans over {_MOST_SHEET_CELLS:,} cells by row {number} of "
+                    f"{sheet.title}, the limit for a sheet. Delete any stray cells, or use CSV."
+                )
+
+
 def _head(text: str) -> list[str]:
     return re.split(r"\r\n?|\n", text, maxsplit=_HEAD_LINES)
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    row = csv.reader([line[:100_000].strip(" ")], delimiter=separator, skipinitialspace=True)
-    return [cell.strip() for cell in next(row, [])]
+    row = csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)
+    try:
+        return [cell.strip() for cell in next(row, [])]
+    except csv.Error:  # A cell longer than any name of a column.
+        return []
 
 
 def _find_header(lines: Sequence[str], choose: ChooseColumns) -> tuple[int, str] | None:
@@ -149,6 +213,12 @@ def _parse(name: str, text: str, choose: ChooseColumns) -> Table:
     lines = _head(text)
     if re.match(r"\s*<(!doctype|html)", text, re.IGNORECASE):
         raise InputError(f"{name} is a web page, not a table. Download it again as plain text.")
+    for number, line in enumerate(lines[:_HEAD_LINES], start=1):
+        if len(line) > _LONGEST_LINE or max(map(line.count, _SEPARATORS[:-1])) >= MOST_COLUMNS:
+            raise InputError(
+                f"{name}, line {number}, is past the limit of {MOST_COLUMNS:,} columns or "
+                f"{_LONGEST_LINE:,} characters. Check that it is a table."
+            )
     number, separator = _find_header(lines, choose) or _widest(lines)
     header = _cells(lines[number], separator)
     wanted = choose(header) or header

@@ -10,17 +10,15 @@ import pandas as pd
 
 from geomir.bags import Tally
 from geomir.errors import InputError, listing
-from geomir.files import PathLike, as_list
+from geomir.files import PathLike
 
 Tables: TypeAlias = PathLike | pd.DataFrame | list[Any] | tuple[Any, ...]
 """Files, folders, globs, DataFrames or GeoDataFrames."""
 
-_TOTAL = r"((grand |sub ?)?totals?|sum|mean|average|median):?"
-
 
 def simplified(name: object) -> str:
     """Reduce ``Site_Latitude (Degrees)`` to ``site latitude``."""
-    bare = re.sub(r"[(\[].*?[)\]]", " ", str(name))
+    bare = re.sub(r"[(\[].{0,200}?[)\]]", " ", str(name))
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare).lower()))
 
 
@@ -73,24 +71,6 @@ class Table:
 
     def head(self, number: int) -> "Table":
         return replace(self, frame=self.frame.head(number))
-
-    def where(self, conditions: Mapping[str, Any], left_out: Tally, noun: str) -> "Table":
-        """Keep the rows in which each column has one of its given values, but no totals."""
-        table = self
-        if len(self.frame.columns):
-            totals = self.texts(self.frame.columns[0]).str.fullmatch(_TOTAL, case=False)
-            left_out.add(noun, "summing up other rows", totals.sum())
-            table = self.rows(~totals)
-        for typed, value in conditions.items():
-            cells = table.texts(table.column(typed, "--where"))
-            values = pd.Series(as_list(value)).astype("str").str.strip()
-            same = cells.str.casefold().isin(values.str.casefold())
-            same |= pd.to_numeric(cells, errors="coerce").isin(
-                pd.to_numeric(values, errors="coerce").dropna()
-            )
-            left_out.add(noun, "not chosen by --where", (~same).sum())
-            table = table.rows(same)
-        return table
 
     def fault(self, column: str, wrong: np.ndarray | pd.Series, cause: str) -> InputError:
         """Make the error for the first wrong cell in a column."""

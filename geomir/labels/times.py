@@ -214,9 +214,11 @@ def _from_parts(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, np.nd
     names = ["year", "ordinal", *list(_PARTS)[3:]] if ordinal else list(_PARTS)
     given = pd.DataFrame({name: numbers(table, c) for name, c in zip(names, columns, strict=False)})
     parts = given.assign(**{part: 1 for part in ("month", "day") if part not in given})
+    year = parts["year"].where(parts["year"].between(1800, 2200))
+    parts = parts.where(parts.abs() < 400).assign(year=year)
     days = pd.to_timedelta(parts.pop("ordinal") - 1, "D") if ordinal else pd.Timedelta(0)
     start = (pd.to_datetime(parts, errors="coerce") + days).to_numpy("datetime64[s]")
-    wrong = (np.isnat(start) | (given["year"] < 1800)) & given.notna().all(axis=1)
+    wrong = np.isnat(start) & given.notna().all(axis=1).to_numpy()
     if wrong.any():
         raise table.fault(columns[0], wrong, f"and {listing(columns)} make no date. Correct them.")
     if "hour" in given or (ordinal and (given["ordinal"] % 1).any()):

@@ -14,6 +14,7 @@ from geomir.bags import Tally
 from geomir.errors import InputError, UsageError, listing
 from geomir.labels import table_files
 from geomir.labels.choices import NO, quoted, typed_crs
+from geomir.labels.conditions import chosen_rows
 from geomir.labels.numbers import numbers, try_numbers
 from geomir.labels.points import LAT, LON, Columns, check_degrees
 from geomir.labels.tables import Table, find_column, simplified
@@ -78,7 +79,7 @@ def open_truth(path: Path, columns: Columns) -> Table:
 def read_marks(table: Table, columns: Columns, left_out: Tally) -> Marks:
     if bool(columns.x) != bool(columns.y):
         raise UsageError("--x and --y go together. Give both.")
-    table = _only_targets(table.where(columns.where, left_out, "target"), left_out)
+    table = _only_targets(chosen_rows(table, columns.where, left_out, "target"), left_out)
     scene = find_column(table.frame.columns, _SCENES)
     scenes = table.texts(scene).to_numpy(str) if scene else np.full(len(table.frame), "")
     crs = typed_crs(columns.crs).to_wkt() if columns.crs else None

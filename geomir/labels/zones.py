@@ -16,6 +16,7 @@ from geomir.errors import InputError, MismatchError, UsageError, listing
 from geomir.files import PathLike, as_list, find_files
 from geomir.labels import nass, table_files
 from geomir.labels.choices import label_column
+from geomir.labels.conditions import chosen_rows, fixed_columns, require_present
 from geomir.labels.covariates import Asked
 from geomir.labels.keyed import FIPS_KEYS, KEYS, Keyed, read_keyed, year_columns
 from geomir.labels.polygons import dissolved, keys_of, read_polygons
@@ -37,6 +38,8 @@ class Zones:
     """``zone`` (a position in `names`), ``year`` (NaN for every year) and ``value``."""
     label: Quantity | None = None
     facts: ZoneFacts | None = None
+    titles: np.ndarray | None = None
+    """What people call them, if that is not their key."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -46,6 +49,10 @@ class Zones:
         """Tell which zones could make a bag."""
         everything = np.arange(len(self))
         return np.isin(everything, everything if self.labels is None else self.labels["zone"])
+
+    @property
+    def has_undated_labels(self) -> bool:
+        return self.labels is not None and bool(self.labels["year"].isna().any())
 
     def labels_in(self, year: int | None) -> pd.Series:
         """Give a season's labels by zone. With no labels at all, every zone has NaN."""
@@ -62,8 +69,6 @@ class Zones:
     def count_unmatched(self, years: Sequence[int | None], left_out: Tally) -> None:
         if self.labels is None:
             return
-        if len(years) > 1 and self.labels["year"].isna().any():
-            log.warning("The labels have no year, so each goes with every season. See --time.")
         matched = self.labels["year"].isna() | self.labels["year"].isin(years) | (None in years)
         left_out.add("label", "of years with no raster", (~matched).sum())
         labelled = np.isin(np.arange(len(self)), self.labels["zone"][matched])
@@ -92,24 +97,30 @@ def read_zones(
     # A condition is for the labels if they have its column, and otherwise for the zones.
     theirs = {c: v for c, v in (where or {}).items() if any(sheet.has(c) for sheet in sheets)}
     own = {c: v for c, v in (where or {}).items() if c not in theirs}
-    shapes = shapes.where(own, left_out, "zone")
+    require_present(sheets, theirs)
+    require_present([shapes], own)
+    shapes = chosen_rows(shapes, own, left_out, "zone")
     column = shapes.column(own_key, "--key") if own_key else _zones_key(shapes, sheets)
     found = Zones(*dissolved(shapes, column, place and shapes.column(place, "--place"), left_out))
+
+    keys = keys_of(shapes, column)
+    if (title := find_column(shapes.frame.columns, ["name"])) and title != column:
+        by_key = shapes.texts(title).groupby(keys).first()
+        found = replace(found, titles=by_key[found.names].to_numpy())
 
     files, holders = [], []
     for sheet in sheets:
         joined_on, facts = _labels_key(sheet, their_key, column), covariates.held_by(sheet)
         # A table of covariates need not have the columns that choose among the labels.
         own = {c: v for c, v in theirs.items() if sheet.has(c) or not facts}
-        used = [*(sheet.column(typed, "--where") for typed in own), *facts.columns(sheet)]
-        chosen = sheet.where(own, left_out, "label")
-        keys = nass.keys(chosen) if joined_on is None else chosen.texts(joined_on)
+        used = [*fixed_columns(sheet, own), *facts.columns(sheet)]
+        chosen = chosen_rows(sheet, own, left_out, "label")
+        named = nass.keys(chosen) if joined_on is None else chosen.texts(joined_on)
         holders.append(
-            Sheet(chosen, keys, time if time == "none" or sheet.has(time or "") else None)
+            Sheet(chosen, named, time if time == "none" or sheet.has(time or "") else None)
         )
         if labelled and (not facts or _has_labels(holders[-1], sheets, label, [joined_on, *used])):
             files.append(read_keyed(chosen, joined_on, label, time, used, left_out))
-    keys = keys_of(shapes, column)
     if not files and labelled and (label or shapes.has("label")):
         keyed = Table(shapes.name, shapes.frame.assign(**{" key": keys}))
         used = covariates.held_by(shapes).columns(shapes)

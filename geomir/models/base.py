@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
+from html import escape
 from typing import (
     TYPE_CHECKING,
     Annotated,
@@ -118,7 +119,9 @@ class BagModel(BaseEstimator):
             )
             model.arrays_ |= arrays
             model.training_ |= notes | {"magnitudes": bags.magnitudes()}
-        elif "signature" in model.arrays_:
+        else:
+            model.training_["scenes"] = sorted(set(bags.table["scene"]))
+        if bags.kind == "chips" and "signature" in model.arrays_:
             seen = (bags.scenes[name].background for name in bags.table["scene"].unique())
             coloured = [background.colour(model.arrays_["signature"]) for background in seen]
             model.arrays_["signature"] = np.mean(coloured, axis=0)
@@ -230,6 +233,10 @@ class BagModel(BaseEstimator):
         """Tell whether so many fits like this one are best made side by side."""
         return False
 
+    def summary(self) -> str:
+        bags, places = (counted(self.training_[f"{noun}s"], noun) for noun in ("bag", "place"))
+        return f"{self.name}, from {bags} at {places}"
+
     def notes(self) -> list[str]:
         """Say what the model chose for itself, if anything."""
         return ["It learned the logarithm of the label."] * self._preparation.logged
@@ -251,6 +258,14 @@ class BagModel(BaseEstimator):
             raise AttributeError("Only a fitted classifier has classes.")
         return np.array([0, 1])
 
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """Put what was learned above scikit-learn's own view of the settings."""
+        shown = super()._repr_mimebundle_(**options)
+        if hasattr(self, "training_") and "text/html" in shown:
+            lines = "<br>".join(map(escape, [self.summary(), *self.notes()]))
+            shown["text/html"] = f"<p>{lines}</p>{shown['text/html']}"
+        return shown
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
@@ -267,7 +282,7 @@ class BagModel(BaseEstimator):
             seen = listing((f"{label:g}" for label in np.unique(labels)), 4)
             raise MismatchError(
                 f"{self.name} is set to tell labels of 0 from labels of 1, and this is regression "
-                f"of {seen}. Choose another --model or --label."
+                f"of {seen}. Choose another --model, --set task or --label."
             )
         if task == CLASSIFICATION and not np.ptp(labels):
             raise InputError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any, Literal
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -77,7 +78,8 @@ class Category(Record):
         return self._codes(column) < 0
 
     def _codes(self, column: pd.Series) -> np.ndarray:
-        return pd.Index(self.levels).get_indexer(covariates.levels(column))
+        known = {normalize("NFC", level): code for code, level in enumerate(self.levels)}
+        return covariates.levels(column).map(known).fillna(-1).to_numpy(int)
 
 
 class Text(Record):

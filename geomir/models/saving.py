@@ -10,8 +10,8 @@ import safetensors.numpy
 
 from geomir import __version__
 from geomir.bags import Recipe
-from geomir.errors import InputError, UsageError, blaming
-from geomir.files import PathLike, staged
+from geomir.errors import InputError, OutputError, UsageError, blaming
+from geomir.files import PathLike, as_path, refuse_existing, staged
 from geomir.models import MODELS, model_class
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 2
 """2 added arrays and settings. A model of format 1 lacks them, and so has them switched off."""
 _KEY = "geomir"
+_ORDER = "The model, from geomir train, comes before the bags or the rasters."
 
 
 def save_model(model: "BagModel", path: PathLike, *, overwrite: bool = False) -> None:
@@ -41,26 +42,38 @@ def save_model(model: "BagModel", path: PathLike, *, overwrite: bool = False) ->
         "training": model.training_,
     }
     arrays = {name: np.ascontiguousarray(array) for name, array in model.arrays_.items()}
-    path = Path(path).expanduser()
+    check_target(path := as_path(path), overwrite=overwrite)
     with staged(path.parent, overwrite=overwrite) as scratch:
         (scratch / path.name).write_bytes(
             safetensors.numpy.save(arrays, {_KEY: json.dumps(header)})
         )
 
 
+def check_target(path: Path, *, overwrite: bool) -> None:
+    refuse_existing([path], overwrite)
+    if path.exists() and not is_model(path):
+        raise OutputError(f"{path} is not a model, so it is not replaced. Choose another --out.")
+
+
+def is_model(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix == ".safetensors" or file.read(10)[5:] == b'\0\0\0{"'
+
+
 def read_header(path: Path) -> dict[str, Any]:
     """Read what a model file says about itself, without loading the model."""
     if not path.is_file():
-        cause = "is a folder, not a model" if path.exists() else "does not exist"
-        raise InputError(f"{path} {cause}. Make a model with geomir train.")
+        if path.exists():
+            raise InputError(f"{path} is a folder, not a model. {_ORDER}")
+        raise InputError(f"{path} does not exist. Make a model with geomir train.")
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads(file.metadata()[_KEY])
         newer = header["format"] > FORMAT_VERSION
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError, RecursionError):
-        raise InputError(
-            f"{path} is not a geomir model, or is cut off. Make one with geomir train."
-        ) from None
+        raise InputError(f"{path} is not a geomir model, or is cut off. {_ORDER}") from None
     if newer:
         raise InputError(f"{path} was written by a newer geomir. Upgrade to open it.")
     return dict(header)
@@ -68,7 +81,7 @@ def read_header(path: Path) -> dict[str, Any]:
 
 def load_model(path: PathLike) -> "BagModel":
     """Load a model that `train` or `save` wrote."""
-    path = Path(path).expanduser()
+    path = as_path(path)
     header = read_header(path)
     with blaming(path, "Train it again."):
         if header["model"] not in MODELS:

@@ -14,10 +14,12 @@ import xarray as xr
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
-from geomir import __version__
+from geomir.outputs.provenance import (
+    Provenance,
+    as_tags,
+)
 from geomir.readers.lazy import layers_by_window
 from geomir.readers.scene import crs_of, extent_of, step_of
-from geomir.readers.tiff_file import MAP_TAG
 
 _OPTIONS = {
     "driver": "COG",
@@ -49,7 +51,7 @@ class Layout(NamedTuple):
 
 
 def writing(
-    strips: Iterable[np.ndarray], layout: Layout, path: Path, tags: Mapping[str, str]
+    strips: Iterable[np.ndarray], layout: Layout, path: Path, made_by: Provenance
 ) -> Iterator[np.ndarray]:
     """Pass on strips of ``(band, row, column)`` while writing them as float32. NaN is nodata."""
     plain, (height, width, crs, transform, units) = path.with_suffix(".strips"), layout
@@ -60,7 +62,7 @@ def writing(
                 plain, "w", "GTiff", width, height, len(units), crs, transform, "float32", np.nan
             ) as raster:
                 raster.descriptions, raster.units = tuple(units), tuple(units.values())
-                raster.update_tags(**tags, **{MAP_TAG: __version__})
+                raster.update_tags(**as_tags(made_by))
                 for strip in strips:
                     raster.write(strip, window=((top, top := top + strip.shape[1]), (0, width)))
                     written = _checksum(strip, written)
@@ -79,9 +81,9 @@ def writing(
 
 
 def write_cog(
-    strips: Iterable[np.ndarray], layout: Layout, path: Path, tags: Mapping[str, str]
+    strips: Iterable[np.ndarray], layout: Layout, path: Path, made_by: Provenance
 ) -> None:
-    deque(writing(strips, layout, path, tags), maxlen=0)
+    deque(writing(strips, layout, path, made_by), maxlen=0)
 
 
 def read_later(path: Path, layout: Layout) -> dict[str, xr.Variable]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +11,23 @@ import pandas as pd
 from sklearn.metrics import roc_curve
 
 from geomir.bags import Bags, Tally
+from geomir.outputs.provenance import (
+    FILE_NAME,
+    Provenance,
+    write_provenance,
+)
 from geomir.outputs.score_pictures import draw_curves, draw_signatures
-from geomir.outputs.tables import write_table
+from geomir.outputs.tables import write_csv
 from geomir.units import number_text
 
 _TABLES = "metrics", "predictions", "scores", "signatures"
-FILES = (*(f"{name}.csv" for name in _TABLES), "scores.png", "signatures.png", "report.html")
+FILES = (
+    *(f"{name}.csv" for name in _TABLES),
+    "scores.png",
+    "signatures.png",
+    "report.html",
+    FILE_NAME,
+)
 
 
 class Insight(NamedTuple):
@@ -43,10 +55,16 @@ class Evaluation:
     """In words, whether anything beats the baseline."""
     bags: Bags
     left_out: Tally
+    provenance: Provenance
+    """The version, the models, the folds, the seed and the recipe."""
 
     def __repr__(self) -> str:
         table = self.shown().to_string(index=False)
         return "\n".join([table, *self.verdicts, *self.left_out.lines()])
+
+    def _repr_html_(self) -> str:
+        lines = "<br>".join(map(escape, [*self.verdicts, *self.left_out.lines()]))
+        return f"{self.shown().to_html(index=False)}<p>{lines}</p>"
 
     def shown(self) -> pd.DataFrame:
         """Give the figures as text, with each difference and its interval in one column."""
@@ -65,15 +83,16 @@ class Evaluation:
         return [name for name in FILES if getattr(self, Path(name).stem, True) is not None]
 
     def write(self, folder: Path) -> None:
+        write_provenance(self.provenance, folder / FILE_NAME)
         for name in _TABLES:
             if (table := getattr(self, name)) is not None:
-                write_table(table, folder / f"{name}.csv")
+                write_csv(table, folder / f"{name}.csv")
         if self.scores is not None:
             scores = self.scores[self.scores["cv"] == self.scores["cv"].iloc[0]]
-            draw_curves(folder / "scores.png", scores, self.roc())
+            draw_curves(folder / "scores.png", scores, self.roc(), self.provenance)
         if self.signatures is not None:
             unit = self.bags.recipe.features[0].unit if self.bags.recipe else ""
-            draw_signatures(folder / "signatures.png", self.signatures, unit)
+            draw_signatures(folder / "signatures.png", self.signatures, unit, self.provenance)
 
     def roc(self) -> dict[str, np.ndarray]:
         """Give each model's ROC where it is fair: for chips, with all of them centred on peaks."""

@@ -14,6 +14,9 @@ from geomir.models.base import BagModel
 from geomir.outputs.backdrop import imagery_under
 from geomir.outputs.cog import Layout, read_later, write_cog
 from geomir.outputs.pictures import MOST_CELLS_ACROSS, draw_map, draw_salience
+from geomir.outputs.provenance import (
+    of_model,
+)
 from geomir.outputs.tables import write_features
 from geomir.readers.scene import picture_points
 from geomir.readers.source import Source
@@ -71,10 +74,9 @@ class Map:
 
     def write(self, path: Path, model: BagModel) -> None:
         assert model.recipe_
-        tags = {"model": repr(model), "recipe": model.recipe_.model_dump_json()}
-        if not np.isnat(self.time):
-            tags["time"] = f"{self.time.astype('datetime64[s]')}Z"
-        write_cog(self._going_by(), self._layout(model.recipe_.label), path, tags)
+        time = None if np.isnat(self.time) else f"{self.time.astype('datetime64[s]')}Z"
+        layout = self._layout(model.recipe_.label)
+        write_cog(self._going_by(), layout, path, of_model(model, time=time))
 
     def write_companions(
         self,
@@ -85,7 +87,7 @@ class Map:
         salience: "Map | None",
     ) -> None:
         assert model.recipe_
-        label = model.recipe_.label
+        label, made_by = model.recipe_.label, of_model(model)
         title = ", ".join(filter(None, [label.name if label else "Prediction", period]))
         planes, self.glance.thinned = np.concatenate(self.glance.thinned, axis=1), []
         draw_map(
@@ -95,17 +97,19 @@ class Map:
             panels={f"Prediction ({model.name})": planes[0]},
             title=title,
             label=(label.unit or label.name) if label else "",
+            made_by=made_by,
             unfamiliar=planes[1],
             borders=None if self.zones is None else self.zones.geometry,
         )
         if self.zones is not None:
-            write_features(self.zones, path.with_suffix(".geojson"))
+            write_features(self.zones, path.with_suffix(".geojson"), made_by)
         if salience is not None:
             # The raster keeps the pixels' own grid. The picture lies as the map's does.
             cells = salience.grid.cells_at(*picture_points(self.frame, _PICTURE_SIDE))
             image = np.where(cells >= 0, next(iter(salience.strips)).take(cells), np.nan)
             salience.write(_salience_path(path), model)
-            draw_salience(_salience_path(path).with_suffix(".png"), self.frame, image, title)
+            picture = _salience_path(path).with_suffix(".png")
+            draw_salience(picture, self.frame, image, title, made_by)
 
     def _going_by(self) -> Iterator[np.ndarray]:
         strips, self.strips = self.strips, ()

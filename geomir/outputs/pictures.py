@@ -18,6 +18,10 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from geomir import sphere
+from geomir.outputs.provenance import (
+    Provenance,
+    as_tags,
+)
 from geomir.readers.scene import crs_of, extent_of, step_of
 
 MOST_CELLS_ACROSS = 1500
@@ -39,13 +43,14 @@ def draw_map(
     panels: Mapping[str, np.ndarray],
     title: str,
     label: str,
+    made_by: Provenance,
     unfamiliar: np.ndarray | None = None,
     borders: geopandas.GeoSeries | None = None,
 ) -> None:
     """Draw the imagery, and beside it some arrays on the map's grid that share one colour scale."""
     known = np.concatenate([values[~np.isnan(values)] for values in panels.values()])
     low, high = np.quantile(known, [0.005, 0.995]) if len(known) else (0, 1)
-    with _figure(path, layers, 1 + len(panels), title) as (first, *others):
+    with _figure(path, layers, 1 + len(panels), title, made_by) as (first, *others):
         _show(first, layers, imagery, "Imagery")
         for axes, (name, values) in zip(others, panels.items(), strict=True):
             colours = _show(axes, layers, values, name, vmin=low, vmax=high)
@@ -57,16 +62,20 @@ def draw_map(
         first.figure.colorbar(colours, ax=others, label=label, shrink=0.8)
 
 
-def draw_salience(path: Path, layers: xr.Dataset, values: np.ndarray, title: str) -> None:
+def draw_salience(
+    path: Path, layers: xr.Dataset, values: np.ndarray, title: str, made_by: Provenance
+) -> None:
     """Draw an image of salience that spans a map's extent."""
     high = max(2.0, float(np.quantile(np.nan_to_num(values), 0.99)))
-    with _figure(path, layers, 1, title) as (axes,):
+    with _figure(path, layers, 1, title, made_by) as (axes,):
         colours = _show(axes, layers, values, "Salience", vmin=0, vmax=high, cmap="magma")
         axes.figure.colorbar(colours, label="A pixel's weight, where 1 is an equal share")
 
 
 @contextmanager
-def _figure(path: Path, layers: xr.Dataset, panels: int, title: str) -> Iterator[list[Axes]]:
+def _figure(
+    path: Path, layers: xr.Dataset, panels: int, title: str, made_by: Provenance
+) -> Iterator[list[Axes]]:
     """Yield panels side by side, or one above another for a wide map, and then save them."""
     left, right, bottom, top = extent_of(layers)
     crs = pyproj.CRS(crs_of(layers) or "")
@@ -85,7 +94,7 @@ def _figure(path: Path, layers: xr.Dataset, panels: int, title: str) -> Iterator
             axes.grid(color="white", alpha=0.35, linewidth=0.5)
             _label_axes(axes, crs)
         figure.suptitle(title)
-        figure.savefig(path, dpi=110)
+        figure.savefig(path, dpi=110, metadata=as_tags(made_by))
 
 
 def _show(axes: Axes, layers: xr.Dataset, values: np.ndarray, name: str, **style: Any) -> AxesImage:

@@ -1,5 +1,6 @@
 """``report.html``: an evaluation as one page that needs no network."""
 
+import json
 from importlib.resources import files
 from pathlib import Path
 
@@ -79,6 +80,8 @@ def write_report(evaluation: Evaluation, insight: Insight | None, folder: Path) 
         sections=sections,
         left_out=evaluation.left_out.lines(),
         version=__version__,
+        seed=evaluation.provenance["seed"],
+        provenance=json.dumps(evaluation.provenance, indent=1),
     )
     (folder / "report.html").write_text(page, "utf-8")
 

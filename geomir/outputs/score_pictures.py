@@ -15,6 +15,10 @@ from matplotlib.ticker import MaxNLocator
 from geomir import ragged
 from geomir.bags import Targets
 from geomir.outputs.pictures import STYLE
+from geomir.outputs.provenance import (
+    Provenance,
+    as_tags,
+)
 from geomir.spectral.scanning import Strips
 from geomir.validation.detections import found_at, targets_in
 
@@ -63,13 +67,14 @@ def draw_scene(
     detections: pd.DataFrame,
     targets: Targets | None,
     title: str,
+    made_by: Provenance,
 ) -> None:
     """Draw a band with the first detections and any truth, and beside it the scores."""
     tall = float(np.clip(scores.shape[0] / scores.shape[1], 0.2, 2.2))
     rows, cols = (2, 1) if tall < 0.6 else (1, 2)
     width = 10 if cols == 1 else 5.2 / max(1, tall**0.5)
     size = width * cols + 1.6, (width * tall + 0.5) * rows + 0.9
-    with _figure(path, rows, cols, size, title) as (left, right):
+    with _figure(path, rows, cols, size, title, made_by) as (left, right):
         imagery[1].show(left, (0.01, 0.99), "gray")
         colours = scores.show(right, (0.25, 0.9995), "magma")
         right.figure.colorbar(colours, ax=right, label="score", shrink=0.8)
@@ -103,10 +108,12 @@ def draw_scene(
         right.set(title="Score", xlabel="column")
 
 
-def draw_curves(path: Path, scores: pd.DataFrame, roc: Mapping[str, np.ndarray]) -> None:
+def draw_curves(
+    path: Path, scores: pd.DataFrame, roc: Mapping[str, np.ndarray], made_by: Provenance
+) -> None:
     """Draw targets found in whole held-out scenes and, if it is given, the ROC over chips."""
     panels = 1 + bool(roc)
-    with _figure(path, 1, panels, (6 * panels, 4.4), "Scenes held out") as (axes, *others):
+    with _figure(path, 1, panels, (6 * panels, 4.4), "Scenes held out", made_by) as (axes, *others):
         levels, colours = np.arange(101), {}
         for model, own in scores.groupby("model", sort=False):
             (line,) = axes.step(
@@ -127,12 +134,12 @@ def draw_curves(path: Path, scores: pd.DataFrame, roc: Mapping[str, np.ndarray])
             )
 
 
-def draw_signatures(path: Path, signatures: pd.DataFrame, unit: str) -> None:
+def draw_signatures(path: Path, signatures: pd.DataFrame, unit: str, made_by: Provenance) -> None:
     """Draw one panel for each model, against wavelength if the bands have one."""
     models = dict(iter(signatures.groupby("model", sort=False)))
     size = 8, 0.9 + 1.9 * len(models)
     with _figure(
-        path, len(models), 1, size, "What each model learned, from all the bags"
+        path, len(models), 1, size, "What each model learned, from all the bags", made_by
     ) as panels:
         for axes, (model, table) in zip(panels, models.items(), strict=True):
             for name, own in table.groupby("curve", sort=False):
@@ -162,10 +169,10 @@ def _broken_at_gaps(along: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
 
 @contextmanager
 def _figure(
-    path: Path, rows: int, cols: int, size: tuple[float, float], title: str
+    path: Path, rows: int, cols: int, size: tuple[float, float], title: str, made_by: Provenance
 ) -> Iterator[list[Axes]]:
     with matplotlib.rc_context(STYLE):
         figure = Figure(size, layout="constrained")
         yield list(figure.subplots(rows, cols, sharex=cols == 1, squeeze=False).flat)
         figure.suptitle(title)
-        figure.savefig(path, dpi=110)
+        figure.savefig(path, dpi=110, metadata=as_tags(made_by))

@@ -12,7 +12,7 @@ import xarray as xr
 
 from geomir.bags import Reading, Tally
 from geomir.errors import InputError, counted, listing
-from geomir.files import PathLike, as_list, find_files, is_url
+from geomir.files import PathLike, as_list, find_files, is_url, without_copies
 from geomir.readers import envi, geotiff, lone, matlab, stac
 from geomir.readers.arrays import array_sources
 from geomir.readers.formats import readers_with
@@ -44,6 +44,8 @@ def find_sources(
     skipped = {path.resolve() for path in without}
     paths = envi.by_header(find_files(name for name in names if not is_url(name)))
     paths = [own for own in paths if own.resolve() not in skipped]
+    paths, copies = without_copies(paths)
+    left_out.add_named("file", "copying another", copies)
     assets, described = stac.saved_assets(paths, left_out)
     assets += _stac_assets(given)
     files: dict[ModuleType | None, list[Any]] = defaultdict(list)

@@ -5,7 +5,7 @@ model that was trained on one of them map another.
 """
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Rule(NamedTuple):
@@ -46,10 +46,13 @@ _QUALITY = {
     rf"{_VI}?vi_quality|detailedqa": (_PRODUCED,),
     # Landsat Collection 2: fill, dilated cloud, cirrus and cloud, and then shadow.
     r"qa_pixel": (Rule("cloud", (0,), (0, 3)), Rule("shadow", (0,), (4, 4))),
+    # Sentinel-2. Its classes 2 and 4 to 7 are dark ground, plants, soil, water and unknown.
+    r"scl": (Rule("cloud", (2, 4, 5, 6, 7)),),
+    r"qa60": (Rule("cloud", (0,), (10, 11)),),
     # MCD12Q2: best, good, fair, poor.
     r"qa_overall(_\d)?": (Rule("quality", (0, 1, 2)),),
 }
-_UNKNOWN_QUALITY = r"(.*_)?(qa|qc)\d*(_.*)?|quality(_.*)?|scl|fmask"
+_UNKNOWN_QUALITY = r"(.*_)?(qa|qc)\d*(_.*)?|quality(_.*)?|fmask"
 _BOOKKEEPING = (
     r".*day_?of_?(the_)?year|range_1|(orbit|granule)_pnt.*"
     r"|(num_observations|obscov|iobs_res|gflags)(_.*)?"
@@ -58,6 +61,19 @@ _BOOKKEEPING = (
 REFLECTANCE_SCALE = 1e-4
 REFLECTANCE_FILL = -28672
 PRODUCT = re.compile(r"(?<![A-Za-z0-9])M[OYC]D\d\d[A-Z][A-Z0-9](?![A-Za-z0-9])")
+
+# Files whose tags are known to be absent or wrong, by their names.
+_CORRECTIONS: dict[str, dict[str, Any]] = {
+    # NASA Earth Observations, which declares 0.
+    r"_(rgb|gs)_\d+x\d+\.tiff?$": {"dtype": "uint8", "nodata": 255},
+    # MOD04 as LAADS reprojects it.
+    r"^M[OY]D04_.*(Optical_Depth|AOD_550)": {"dtype": "int16", "nodata": -9999, "scale": 0.001},
+}
+
+
+def corrections(file_name: str, dtype: str) -> dict[str, Any]:
+    named = (own for name, own in _CORRECTIONS.items() if re.search(name, file_name, re.I))
+    return next((own for own in named if own["dtype"] == dtype), {})
 
 
 def band_name(layer: str) -> str | None:

@@ -18,12 +18,10 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from geomir.bags import Reading
 from geomir.errors import InputError, ServiceError, unreachable
-from geomir.readers import wavelengths
+from geomir.readers import known_layers, wavelengths
 from geomir.readers.dates import When, parse_time, raster_time, without_time
 from geomir.readers.stored import Band, Plane
 from geomir.web import File, Url
-
-MAP_TAG = "geomir_version"
 
 _BY_RANGES = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
@@ -99,7 +97,10 @@ def parts_of(path: File, reading: Reading) -> list[Part]:
             name = without_time(names[i]).strip("_- ") if stack else names[i]
             name = name or f"band_{position + 1 if stack else i}"
             read = Plane(planes, position)
-            yield Band(name, read, unit or "", nodata, scale, offset, dtype=dtype, bad=i in bad)
+            band = Band(name, read, unit or "", nodata, scale, offset, dtype=dtype, bad=i in bad)
+            yield replace(
+                band, **known_layers.corrections(path.name, dtype) if len(own) == 1 else {}
+            )
 
     return [
         Part(
@@ -108,7 +109,7 @@ def parts_of(path: File, reading: Reading) -> list[Part]:
             block,
             when,
             tuple(wavelengths.at_wavelengths(list(bands(own)), None if stack else centres)),
-            MAP_TAG in tags,
+            "geomir_version" in tags,
         )
         for when, own in by_time.items()
     ]

@@ -1,6 +1,5 @@
 """Chips: small squares of pixels at the truth, and at the anomalies that are not it."""
 
-import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +15,6 @@ from geomir.spectral.peaks import Peaks
 from geomir.spectral.scanning import usable
 from geomir.validation.detections import Curve, distances
 
-log = logging.getLogger("geomir")
-
 NO_DATA = "with no data in some band"
 
 
@@ -28,10 +25,9 @@ def background_of(cube: SceneCube, scanner: Scanner, left_out: Tally) -> Backgro
             f"{cube.label} has under 2 pixels with data in every band. Check --nodata and --bands."
         )
     if background.pixels <= cube.shape[2] + 1:
-        log.warning(
-            "%s has no more pixels than bands, so all are equally anomalous and their order "
-            "means nothing. Use fewer --bands.",
-            cube.label,
+        raise InputError(
+            f"{cube.label} has {background.pixels} usable pixels for {cube.shape[2]} bands, so all "
+            "would be equally anomalous. Use a larger scene, fewer --bands, or --bin."
         )
     left_out.add("pixel", NO_DATA, cube.shape[0] * cube.shape[1] - background.pixels)
     return background

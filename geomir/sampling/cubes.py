@@ -167,7 +167,8 @@ def choose_spectra(
         bad = set(band_choice.stored_bands(scene)) - set(scene.data_vars)
         absent = [band.name for band, own in zip(chosen, found, strict=True) if not own]
         if lacking := [name for name in absent if name not in bad]:
-            raise _other_bands(scene, chosen, str(first.attrs["name"]), lacking)
+            whole = band_choice.bands_of(first)
+            raise _other_bands(scene, whole, str(first.attrs["name"]), lacking)
         left_out.add("band", "listed as bad", len(absent))
         if chosen := list(compress(chosen, found)):
             live = SceneCube(scene, spectra_of(chosen), list(filter(None, found))).live()
@@ -187,5 +188,6 @@ def _other_bands(
         f"{band_choice.summary(band_choice.bands_of(scene))}. {wanted_by} has "
         f"{band_choice.summary(wanted)}"
         + (f", with {listing(lacking, 3)}" if 0 < len(lacking) < len(wanted) else "")
-        + ". Use scenes of one sensor and processing, or make the bags with --bands that all have."
+        + ". Name only scenes of one sensor and processing"
+        + (", or make the bags with --bands that all have." if wanted[0].wavelength_nm else ".")
     )

@@ -1,5 +1,6 @@
 """Sorting dated rasters into seasons, and each season's into slots."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from geomir.readers.source import Source
 from geomir.sampling.grid import Grid
 from geomir.sampling.mosaic import Tile, as_tile, extent
 from geomir.sampling.scanlines import Runs
+
+log = logging.getLogger("geomir")
 
 TOO_FEW_DATES = "whose tiles lack too many dates"
 
@@ -120,6 +123,17 @@ def _whole(seasons: Sequence[Stack], calendar: Calendar, left_out: Tally) -> lis
         if shortfall := calendar.shortfall(names):
             left_out.add("season", f"in {year}, which {shortfall}")
     return whole
+
+
+def note_gaps(seasons: Sequence[Stack], recipe: Recipe) -> None:
+    names = np.array(recipe.calendar.names if recipe.calendar else [""])
+    gaps = [
+        f"{stack.year} ({listing(np.delete(names, stack.filled), 4)})"
+        for stack in seasons
+        if len(stack.filled) < len(names)
+    ]
+    if gaps:
+        log.warning("Some dates have no raster, and stay as gaps: %s.", listing(gaps, 6))
 
 
 def masks_applied(seasons: Sequence[Stack], *, crop_mask: bool) -> tuple[str, ...]:

@@ -103,6 +103,13 @@ class Locator:
             for name, number in zip(*np.unique(homes[elsewhere], return_counts=True), strict=True):
                 left_out.add("target", f"in {name}, which is not among the scenes", number)
             left_out.add("target", "outside the scenes", (~placed & ~elsewhere).sum())
+        strangers = sorted({name for homes in self._homes for name in homes} - {*self.names, ""})
+        if self._bare and strangers:
+            raise MismatchError(
+                f"The truth names {listing(strangers, 3)}, which is not among the scenes, and has "
+                f"nothing in {listing(self._bare, 3)}, which would count as clear. Correct the "
+                "names, leave that scene out, or choose the truth's rows with --where."
+            )
         if self._bare:
             log.warning(
                 "No truth lies in %s, so all of it counts as clear.", listing(self._bare, 3)

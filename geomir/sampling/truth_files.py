@@ -12,9 +12,11 @@ import rasterio.features
 import shapely
 
 from geomir.bags import Reading, Tally
-from geomir.errors import InputError, counted, listing
+from geomir.errors import InputError, UsageError, counted, listing
 from geomir.files import as_list, find_files
 from geomir.labels import Columns, table_files
+from geomir.labels.conditions import require_present
+from geomir.labels.tables import Table
 from geomir.labels.truth import Marks, open_truth, read_marks
 from geomir.readers import envi, lone, matlab
 from geomir.readers.placing import Placement, placement_of
@@ -32,29 +34,31 @@ def truth_paths(truth: Any) -> list[Path]:
 
 def read_truth(truth: Any, columns: Columns, left_out: Tally) -> list[Marks]:
     """Read files, tables, a mask as an array, or a mapping of scenes' names to such masks."""
-    marks = list(_of_objects(truth, columns, left_out))
+    found = list(_of_objects(truth))
     for path in truth_paths(truth):
         if path.suffix.lower() in matlab.SUFFIXES:
-            marks.append(_of_matlab(path, columns, left_out))
+            found.append(_of_matlab(path))
         elif path.suffix.lower() in lone.SUFFIXES:
-            marks.append(_of_raster(path))
+            found.append(_of_raster(path))
         else:
-            marks.append(read_marks(open_truth(path, columns), columns, left_out))
-    if not marks:
+            found.append(open_truth(path, columns))
+    if not found:
         raise InputError(f"No table, vector file or mask of truth is in {listing(as_list(truth))}.")
-    return marks
+    if not (tables := [own for own in found if isinstance(own, Table)]) and columns.where:
+        raise UsageError("--where chooses rows of a table, and this truth is masks.")
+    require_present(tables, columns.where)
+    return [read_marks(own, columns, left_out) if isinstance(own, Table) else own for own in found]
 
 
-def _of_objects(truth: Any, columns: Columns, left_out: Tally) -> Iterator[Marks]:
-    for name, item in (
-        truth.items() if isinstance(truth, dict) else (("mask", t) for t in as_list(truth))
-    ):
+def _of_objects(truth: Any) -> Iterator[Marks | Table]:
+    is_named = isinstance(truth, dict)
+    for name, item in truth.items() if is_named else (("mask", own) for own in as_list(truth)):
         if isinstance(item, pd.DataFrame):
-            named = item.assign(scene=name) if isinstance(truth, dict) else item
-            yield read_marks(table_files.from_frame(named, "The table of truth"), columns, left_out)
+            named = item.assign(scene=name) if is_named else item
+            yield table_files.from_frame(named, "The table of truth")
         elif np.ndim(item) == 2:
             yield _of_mask(str(name), np.asarray(item) > 0, None)
-        elif isinstance(truth, dict) or not isinstance(item, str | os.PathLike):
+        elif is_named or not isinstance(item, str | os.PathLike):
             raise InputError(f"A {type(item).__name__} is no truth. Pass paths, tables or masks.")
 
 
@@ -73,7 +77,7 @@ def _of_raster(path: Path) -> Marks:
     return replace(marks, known=shapely.multipolygons(list(_outlines(known, 4, placement))))
 
 
-def _of_matlab(path: Path, columns: Columns, left_out: Tally) -> Marks:
+def _of_matlab(path: Path) -> Marks | Table:
     found = matlab.variables(path)
     masks = {
         name: own
@@ -98,7 +102,7 @@ def _of_matlab(path: Path, columns: Columns, left_out: Tally) -> Marks:
             frame["Targets_colIndices"] - 1,
         )
         frame["scene"] = path.name
-    return read_marks(table_files.from_frame(frame, str(path)), columns, left_out)
+    return table_files.from_frame(frame, str(path))
 
 
 def _of_mask(name: str, marked: np.ndarray, placement: Placement | None) -> Marks:

@@ -14,7 +14,7 @@ import shapely
 
 from geomir import journal, sphere
 from geomir.bags import Bags, Recipe, Tally
-from geomir.errors import counted, listing
+from geomir.errors import UsageError, counted, listing
 from geomir.labels.zones import Zones
 from geomir.progress import track
 from geomir.readers.scene import to_lon_lat
@@ -29,6 +29,7 @@ from geomir.sampling.within import Gatherer
 
 log = logging.getLogger("geomir")
 
+USUAL_COVERAGE = 0.5
 _WHOLE = 0.99
 _EQUAL_AREA = "EPSG:6933"
 
@@ -39,6 +40,7 @@ class _Season(NamedTuple):
     """By zone, for those that get a bag."""
     ids: np.ndarray
     keys: np.ndarray
+    coverage: np.ndarray
     windows: list[Runs]
 
 
@@ -55,8 +57,14 @@ class ZoneSampler:
     recipe: Recipe
     masks: CropMasks | None
     left_out: Tally
+    min_coverage: float
+    """How much of a zone the rasters must cover, for its pixels to speak for all of it."""
     quiet: bool = False
     """Whether what is odd about the zones has been said already."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_coverage <= 1:
+            raise UsageError(f"--min-coverage {self.min_coverage} is not a share from 0 to 1.")
 
     def bags(self, stacks: Sequence[Stack]) -> Iterator[Bags]:
         """Yield the bags of every season, and then say what is odd about them."""
@@ -124,12 +132,15 @@ class ZoneSampler:
         gatherer = Gatherer(self.grid, stack, recipe, masks)
         runs, short = stack.whole_for(runs.take(np.isin(runs.owner, labels.index)), recipe)
         self.left_out.add_named("bag", TOO_FEW_DATES, ids[short])
-        return _Season(gatherer, labels, ids, keys, gatherer.windows(runs))
+        coverage = self._outlines.share_within(stack.region()).round(4)
+        cut = coverage[runs.owner] < self.min_coverage * _WHOLE
+        reason = f"with under {self.min_coverage:.0%} of its zone on the rasters (--min-coverage)"
+        self.left_out.add_named("bag", reason, ids[np.unique(runs.owner[cut])])
+        return _Season(gatherer, labels, ids, keys, coverage, gatherer.windows(runs.take(~cut)))
 
     def _bags(self, season: _Season, hauls: Iterator[Haul]) -> Iterator[Bags]:
-        (gatherer, labels, ids, _, windows), recipe = season, self.recipe
+        (gatherer, labels, ids, _, coverage, windows), recipe = season, self.recipe
         stack = gatherer.stack
-        coverage = self._outlines.share_within(stack.region())
         facts = self.zones.facts.in_year(stack.year) if self.zones.facts else None
         for haul in gatherer.completed(windows, hauls):
             bags = haul.bags(recipe)
@@ -146,7 +157,7 @@ class ZoneSampler:
                 "time": np.full(len(zone), stack.end(recipe.calendar)),
                 "label": labels.loc[zone].to_numpy(),
                 "count": bags.counts,
-                "coverage": coverage[zone].round(4),
+                "coverage": coverage[zone],
                 "bag_lon": self._centres[0, zone],
                 "bag_lat": self._centres[1, zone],
             }

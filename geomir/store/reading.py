@@ -11,7 +11,7 @@ import zarr
 from geomir.bags import Bags, Recipe, Tally
 from geomir.bags.covariates import conformed
 from geomir.errors import InputError, blaming
-from geomir.files import PathLike
+from geomir.files import PathLike, as_path
 from geomir.store import layout, origins
 
 _REMEDY = "Copy or make it again."
@@ -19,8 +19,10 @@ _REMEDY = "Copy or make it again."
 
 def open_bags(path: PathLike) -> Bags:
     """Open a bag store. Its table is read at once, and its pixels when they are asked for."""
-    path = Path(path).expanduser()
+    path = as_path(path, "Bags, or the path of a store,")
     if not layout.is_store(path):
+        if path.suffix == ".safetensors":
+            raise InputError(f"{path} is a model, where bags are needed. Check the order.")
         cause = "is not a bag store" if path.exists() else "does not exist"
         raise InputError(f"{path} {cause}. Make one with geomir bag.")
     with blaming(path, _REMEDY):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,9 @@ import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from geomir import __version__
-from geomir.bags import Bags, Origin, Recipe, Tally, covariates
-from geomir.errors import OutputError
-from geomir.files import refuse_existing, staged
+from geomir.bags import Bags, Origin, Quantity, Recipe, Tally, covariates
+from geomir.errors import InputError, OutputError
+from geomir.files import PathLike, as_path, refuse_existing, staged
 from geomir.store import layout, origins
 
 _CHUNK_VALUES = 1 << 19
@@ -32,6 +33,29 @@ def new_store(path: Path, *, overwrite: bool) -> Iterator["StoreWriter"]:
     path = path.resolve()
     with staged(path.parent, overwrite=overwrite) as scratch:
         yield StoreWriter(scratch / path.name, path)
+
+
+def save_bags(bags: Bags, out: PathLike, *, overwrite: bool = False) -> None:
+    """Write bags as a store. Plain arrays become bags of a table."""
+    if not len(bags):
+        raise InputError("There are no bags to save.")
+    if not (recipe := bags.recipe):
+        recipe = Recipe(
+            kind="table",
+            features=tuple(Quantity(name=name) for name in bags.feature_names),
+            label=None if np.isnan(bags.labels).all() else Quantity(name="label"),
+            covariates=covariates.described(bags.covariates),
+            pixels=None,
+            min_pixels=1,
+            seed=0,
+        )
+        nowhere = np.full(bags.counts.sum(), np.nan)
+        table = bags.table.assign(bag_lon=np.nan, bag_lat=np.nan)
+        bags = replace(bags, table=table, lon=nowhere, lat=nowhere)
+    with new_store(as_path(out), overwrite=overwrite) as store:
+        for chunk in bags.chunks():
+            store.add(chunk)
+        store.finish(recipe, bags.left_out)
 
 
 class StoreWriter:

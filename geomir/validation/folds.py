@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from geomir import sphere
 from geomir.bags import Bags
 from geomir.errors import InputError, UsageError, listing
+from geomir.units import distance_text
 from geomir.validation.overlap import overlapping
 
 SCHEMES = ("place", "year", "blocks", "random")
@@ -70,6 +71,11 @@ class Folds:
         if self.by == "random":
             return bags.table["bag_id"].to_numpy(dtype=str)
         if self.by == "blocks":
+            if bags.recipe and (self.block_m or np.inf) < 2 * bags.recipe.radius_m:
+                raise UsageError(
+                    f"A --block of {distance_text(self.block_m or 0)} is smaller than a bag, so it "
+                    "holds out no region. A bare number is metres: write it like 200km."
+                )
             lon, lat = _middles(bags)
             step = self._side_m(lon, lat) / sphere.METRES_PER_DEGREE
             row = np.floor((lat - lat.min()) / step)

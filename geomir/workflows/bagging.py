@@ -1,21 +1,20 @@
 """What every way of making bags shares: the choice of bands, and where the bags go."""
 
 import logging
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from geomir import journal
 from geomir.bags import Bags, Quantity, Recipe, Tally, covariates
-from geomir.errors import MismatchError, UsageError, listing
-from geomir.files import PathLike
+from geomir.errors import InputError, MismatchError, UsageError, listing
+from geomir.files import PathLike, output_path, recover
 from geomir.readers import known_layers
 from geomir.readers.indices import offered
-from geomir.readers.scene import Scene, is_measurement
+from geomir.readers.scene import Scene, is_measurement, masks_of
 from geomir.store import check_target, new_store, open_bags
 
 log = logging.getLogger("geomir")
@@ -37,18 +36,12 @@ def sample_size(pixels: int | str) -> int | str | None:
     return None if str(pixels).lower() == "all" else pixels
 
 
-def conditions(where: Any) -> Mapping[str, Any]:
-    if where is not None and not isinstance(where, Mapping):
-        raise UsageError(f'where={where!r} is not a mapping. Write it like {{"gas": "NO2"}}.')
-    return where or {}
-
-
 def chosen_bands(scenes: Sequence[Scene], bands: str | Sequence[str]) -> tuple[Quantity, ...]:
     """Find bands by name, in any letter case or by their provider's name for them.
 
     ``all`` is all that the scenes hold, and a MISR camera such as ``df`` is its usual features.
     """
-    names = [name.strip() for name in (bands.split(",") if isinstance(bands, str) else bands)]
+    names = [str(name).strip() for name in (bands.split(",") if isinstance(bands, str) else bands)]
     exact = {band.name: band for scene in scenes for band in offered(scene)}
     loose = {name.casefold(): band for name, band in exact.items()}
     names = [own for name in names for own in _spelled_out(name, scenes[0], loose)]
@@ -79,13 +72,17 @@ def _spelled_out(name: str, scene: Scene, known: Container[str]) -> list[str]:
     return [*of_camera, f"{typed}_scattering"] if f"{typed}_scattering" in known else [name]
 
 
-def note_unused_quality(scene: Scene) -> None:
-    if layers := scene.attrs.get("unused_quality"):
-        log.warning(
-            "geomir does not know the codes of the quality layer %s, so it masks nothing. "
-            "Give them as quality in data_catalog.yaml.",
-            layers,
-        )
+def check_quality(scene: Scene, *, bands_named: bool) -> None:
+    """A quality layer whose codes are unknown would let every cloud through."""
+    if not (layers := scene.attrs.get("unused_quality")):
+        return
+    message = (
+        f"geomir does not know the codes of the quality layer {layers}, so it masks nothing. "
+        "Give them as quality in data_catalog.yaml"
+    )
+    if not (bands_named or masks_of(scene)):
+        raise InputError(f"{scene.attrs['name']}: {message}, or do without it by --bands all.")
+    log.warning("%s.", message)
 
 
 def counting_gaps(stream: Iterable[Bags], left_out: Tally) -> Iterator[Bags]:
@@ -105,11 +102,13 @@ class Destination:
 
     @classmethod
     def of(cls, out: PathLike | None, *, append: bool, overwrite: bool) -> "Destination":
-        path = None if out is None else Path(out).expanduser()
+        path = output_path(out)
         if append and (overwrite or not path):
             raise UsageError(
                 "--append adds to the store at --out, and does not go with --overwrite."
             )
+        if path:
+            recover(path.parent)
         old = open_bags(path) if path and append and path.exists() else None
         if path:
             check_target(path, overwrite=overwrite or append)

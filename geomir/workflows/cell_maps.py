@@ -31,6 +31,7 @@ def cell_map(plan: Plan, seen: Seen, request: Request) -> Map:
     suffix = "" if request.composite else "".join(f"_{name}" for name in plan.names)
     columns = {"bag_id": places + suffix, "place": places, "time": plan.time}
     columns |= dict(zip(names, means, strict=False))
+    columns |= {} if plan.zones.titles is None else {"name": plan.zones.titles}
     table = geopandas.GeoDataFrame(columns, geometry=plan.zones.shapes)[means[-1] > 0]
     planes = np.stack(list(burn(table, names, plan.grid).values())).reshape(-1, *plan.grid.shape)
     table = table.astype({COUNT: np.uint16} if request.composite else {"unfamiliar": bool})

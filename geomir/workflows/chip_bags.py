@@ -15,6 +15,7 @@ from geomir.bags import Bags, Chipping, Origin, Quantity, Reading, Recipe, Tally
 from geomir.errors import MismatchError, UsageError
 from geomir.files import PathLike
 from geomir.labels import Columns
+from geomir.labels.conditions import conditions
 from geomir.models.packing import under, within
 from geomir.progress import track
 from geomir.readers.lone import Lone
@@ -82,7 +83,7 @@ def bag_chips(
     greatest = surveys.greatest_emissivity(emissivity, max_emissivity)
     spectra = choose_spectra(chosen.opened(), bands or chosen.bands, bin, greatest, left_out)
     ring = surveys.ring_of(prescreen, window, len(spectra.bins))
-    columns = Columns(x=x, y=y, crs=labels_crs, where=bagging.conditions(where))
+    columns = Columns(x=x, y=y, crs=labels_crs, where=conditions(where))
     truths = chosen.truth(truth, columns, reach, left_out)
     chipping = Chipping.from_options(
         chip=_side(chip, max(own.halo for own in truths.values()) if positives == "truth" else 0),

@@ -1,8 +1,10 @@
 """From scenes, and perhaps a model, to ranked places to inspect."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,10 +13,16 @@ import pandas as pd
 import xarray as xr
 
 from geomir.bags import Chipping, Reading, Spectra, Tally
-from geomir.errors import MismatchError, UsageError, counted
-from geomir.files import PathLike, refuse_existing, refuse_inputs, staged
+from geomir.errors import MismatchError, UsageError, counted, listing
+from geomir.files import PathLike, output_path, refuse_existing, refuse_inputs, staged
 from geomir.labels import Columns
+from geomir.labels.conditions import conditions
 from geomir.outputs import detections as written
+from geomir.outputs.provenance import (
+    Provenance,
+    of_model,
+    provenance,
+)
 from geomir.outputs.score_pictures import Thumbnail, draw_scene
 from geomir.progress import track
 from geomir.readers.lone import Lone
@@ -28,13 +36,15 @@ from geomir.spectral.scanning import Strips
 from geomir.units import Halo
 from geomir.validation.detections import Curve, curve_table, found_at, targets_in
 from geomir.workflows import surveys
-from geomir.workflows.bagging import conditions
 from geomir.workflows.inputs import fitted_model
 from geomir.workflows.scans import Scan
 
 if TYPE_CHECKING:
     from geomir.models.base import BagModel
 
+log = logging.getLogger("geomir")
+
+_PLAIN = surveys.RX, surveys.LOCAL_RX
 CAUTION = (
     "geomir has met no real mine data, and no detection does not mean clear ground: "
     "this ranks places to inspect, and cannot release land."
@@ -69,6 +79,10 @@ class Survey:
 
     def __repr__(self) -> str:
         return "\n".join([f"<Survey: {self.summary()}>", *self.lines()])
+
+    def _repr_html_(self) -> str:
+        lines = "<br>".join([f"<b>Survey</b>: {self.summary()}", *map(escape, self.lines())])
+        return f"<p>{lines}</p>{self.detections.to_html(max_rows=10, index=False)}"
 
 
 def detect(
@@ -111,7 +125,8 @@ def detect(
         raise UsageError(
             "--halo, --where, --x, --y and --labels-crs are about --truth. Give that too."
         )
-    estimator = None if model in (surveys.RX, surveys.LOCAL_RX) else _detector(model, device)
+    model = model.lower() if isinstance(model, str) and model.lower() in _PLAIN else model
+    estimator = None if model in _PLAIN else _detector(model, device)
     recipe, left_out = estimator.recipe_ if estimator else None, Tally()
     spectra, chipping = (recipe.spectra, recipe.chipping) if recipe else (None, None)
     greatest = surveys.greatest_emissivity(emissivity, max_emissivity)
@@ -125,7 +140,7 @@ def detect(
     options = Reading.from_options(nodata=nodata, scale=scale, offset=offset, crs=raster_crs)
     recorded = recipe.replayed_reading if recipe else None
     chosen = surveys.choose_scenes(scenes, source, options, truth, left_out, recorded)
-    folder = None if out is None else Path(out).expanduser()
+    folder = output_path(out)
     if folder:
         _protect(folder, chosen, truth, overwrite)
 
@@ -141,10 +156,27 @@ def detect(
         usual = chipping.halo if chipping else surveys.USUAL_HALO
         truths = chosen.truth(truth, columns, Halo.of(usual if halo is None else halo), left_out)
 
+        if estimator and (seen := set(truths) & set(estimator.training_.get("scenes", ()))):
+            log.warning(
+                "The model was trained on %s, so its score flatters.", listing(sorted(seen), 3)
+            )
+
+    typed = {"prescreen": prescreen, "window": window, "halo": halo, "bands": bands, "bin": bin}
+    how = {key: str(own) for key, own in typed.items() if own is not None}
+    how |= chosen.reading.model_dump(mode="json", exclude_none=True)
+    how |= {"max_emissivity": str(greatest)} if greatest else {}
+    made_by = (
+        of_model(estimator, options=how)
+        if estimator
+        else provenance(model, None, None, options=how)
+    )
+
     with ExitStack() as stack:
         stale = written.tables_in(folder) if folder else []
         scratch = folder and stack.enter_context(staged(folder, overwrite=overwrite, retire=stale))
-        job = _Job(estimator or str(model), chipping, prescreen, window, top, device, scratch)
+        job = _Job(
+            estimator or str(model), chipping, prescreen, window, top, device, scratch, made_by
+        )
         pieces = [
             Piece((scene, plan, truths.get(scene.name)))
             for scene, plan in zip(chosen.found, plans, strict=True)
@@ -156,7 +188,7 @@ def detect(
         detections = pd.concat(listed, ignore_index=True)
         scores = pd.concat(curves, ignore_index=True).dropna(axis=1, how="all") if truths else None
         if scratch:
-            written.write_tables(scratch, detections, scores)
+            written.write_tables(scratch, detections, scores, made_by)
     rasters = {
         scene.name: folder / f"{scene.name}.tif" if folder else array
         for scene, array in zip(chosen.found, arrays, strict=True)
@@ -182,6 +214,7 @@ class _Job:
     top: int
     device: str | None
     folder: Path | None
+    made_by: Provenance
 
     def __call__(self, scene: Lone, spectra: Spectra, truth: surveys.Truth | None) -> _Result:
         cube, left_out = SceneCube.of(scene.open(), spectra), Tally()
@@ -195,7 +228,7 @@ class _Job:
         cube, scores = scan.cube, self._scores(scan, left_out)
         thumbnail, raster = Thumbnail(cube.shape), None
         if self.folder:
-            strips = written.write_scores(scores, cube, self.folder / f"{name}.tif", self._tags)
+            strips = written.write_scores(scores, cube, self.folder / f"{name}.tif", self.made_by)
             peaks = find_peaks(thumbnail.watch(strips))
         else:
             raster = cube.on_grid(scores, "score")
@@ -215,7 +248,13 @@ class _Job:
                 getattr(self.model, "name", self.model),
             )
             draw_scene(
-                self.folder / f"{name}.png", imagery, thumbnail, listed, targets, f"{name}, by {by}"
+                self.folder / f"{name}.png",
+                imagery,
+                thumbnail,
+                listed,
+                targets,
+                f"{name}, by {by}",
+                self.made_by,
             )
         return _Result(listed, table, raster, left_out)
 
@@ -235,12 +274,6 @@ class _Job:
         return surveys.ring_of(
             kind, window if kind == surveys.LOCAL_RX else None, scan.cube.shape[2]
         )
-
-    @property
-    def _tags(self) -> dict[str, str]:
-        if isinstance(self.model, str) or not self.model.recipe_:
-            return {"model": str(self.model)}
-        return {"model": repr(self.model), "recipe": self.model.recipe_.model_dump_json()}
 
 
 def _detector(model: "BagModel | PathLike", device: str | None) -> "BagModel":

@@ -1,7 +1,7 @@
 """Finding out what models achieve on places and years that they never saw."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,19 @@ import pandas as pd
 from geomir import models, units
 from geomir.bags import Bags, Reading, Tally
 from geomir.errors import UsageError, listing
-from geomir.files import PathLike, as_list, refuse_existing, staged
+from geomir.files import PathLike, as_list, output_path, refuse_existing, staged
 from geomir.labels import Columns
+from geomir.labels.conditions import conditions
 from geomir.models.base import BagModel
 from geomir.outputs.evaluations import FILES, Evaluation
+from geomir.outputs.provenance import (
+    provenance,
+    settings_text,
+)
 from geomir.outputs.report import write_report
 from geomir.readers import Rasters
 from geomir.validation import Folds
 from geomir.workflows import diagnostics, metrics, verdicts
-from geomir.workflows.bagging import conditions
 from geomir.workflows.decisions import SCORE, with_ranks
 from geomir.workflows.fold_fits import Fit, Held, fit_all
 from geomir.workflows.held_out_scenes import HeldOutScenes, Trained
@@ -73,7 +77,7 @@ def evaluate(
     reading = Reading.from_options(nodata=nodata, scale=scale, offset=offset)
     if compare is None and reading != Reading():
         raise UsageError("--nodata, --scale and --offset are about --compare. Give that too.")
-    folder = None if out is None else Path(out).expanduser()
+    folder = output_path(out)
     if folder:
         refuse_existing([folder / name for name in FILES], overwrite)
     stored, left_out = as_labelled_bags(bags), Tally()
@@ -139,6 +143,12 @@ def evaluate(
         said,
         data,
         left_out,
+        provenance(
+            {name: settings_text(own) for name, own in estimators.items()},
+            data.recipe,
+            scheme.seed,
+            folds=asdict(scheme) | {"repeats": repeats, "protocol": protocol},
+        ),
     )
     if folder:
         insight = None if whole else diagnostics.look_inside(first, data, splits[0])

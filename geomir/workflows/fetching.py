@@ -14,10 +14,10 @@ from geomir import units
 from geomir.bags import Tally
 from geomir.catalog import Catalog, Entry, Wanted, services, transfers
 from geomir.errors import OutputError, ServiceError, UsageError, counted, listing
-from geomir.files import PathLike, as_list, expand, staged
+from geomir.files import PathLike, as_list, expand, output_path, staged
 from geomir.labels import Columns, Tables, read_sites
+from geomir.labels.conditions import chosen_rows, conditions, has_comparison, require_present
 from geomir.labels.polygons import read_polygons
-from geomir.workflows.bagging import conditions
 from geomir.workflows.rasters import around_zones
 
 log = logging.getLogger("geomir")
@@ -61,9 +61,11 @@ def fetch(
         )
     if sum(own is not None for own in (sites, zones, bbox)) > 1:
         raise UsageError("Give only one of --sites, --zones and --bbox.")
-    folder = catalog.folder(name) if out is None else Path(out).expanduser()
+    folder = output_path(out) or catalog.folder(name)
     wanted, chosen = Wanted.of(start, end, bbox), conditions(where)
     if entry.remote.service == "nass":
+        if has_comparison(chosen):
+            raise UsageError("NASS takes only --where TERM=VALUE.")
         wanted, chosen = replace(wanted, where=chosen), {}
     if entry.remote.service == "aeronet" and (names := _names(sites)):
         wanted = replace(wanted, names=names)
@@ -72,7 +74,8 @@ def fetch(
         reach = units.metres(radius, "--radius"), units.seconds(window, "--window")
         wanted = wanted.at(labels, *reach, min_readings or labels.min_readings)
     elif zones is not None:
-        shapes = read_polygons(zones, labels_crs).where(chosen, left_out, "zone")
+        require_present([shapes := read_polygons(zones, labels_crs)], chosen)
+        shapes = chosen_rows(shapes, chosen, left_out, "zone")
         wanted = around_zones(wanted, shapes.frame.geometry)
     elif chosen:
         raise UsageError("--where chooses among --sites or --zones, or the rows of NASS.")

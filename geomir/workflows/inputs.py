@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from geomir.bags import Bags
 from geomir.errors import InputError, UsageError, listing
 from geomir.files import PathLike
-from geomir.models import model_class
+from geomir.models import MODELS, model_class
 from geomir.models.saving import load_model
 from geomir.store import open_bags
 
@@ -30,6 +30,9 @@ def as_labelled_bags(bags: Bags | PathLike) -> Bags:
 
 def fitted_model(model: "BagModel | PathLike", device: str | None) -> "BagModel":
     loaded = load_model(model) if isinstance(model, str | os.PathLike) else copy.copy(model)
+    if not hasattr(loaded, "checked"):
+        kind = type(model).__name__
+        raise UsageError(f"A model, or its path, is needed first, not a {kind}. Check the order.")
     if not hasattr(loaded, "arrays_"):
         raise UsageError("The model has not been trained. Call geomir.train or its fit first.")
     if device and "device" in loaded.get_params():
@@ -57,7 +60,13 @@ def new_models(
     shared = {"random_state": seed, "device": device}
     given = {key: value for key, value in shared.items() if value is not None} | dict(settings)
     for model in models:
-        example = model_class(model)() if isinstance(model, str) else model
+        example: Any = model_class(model) if isinstance(model, str) else model
+        example = example() if isinstance(example, type) else example
+        if not hasattr(example, "checked"):
+            raise UsageError(
+                f"A {type(example).__name__} is no model of bags. Name one of {listing(MODELS, 30)}"
+                ", or wrap a regressor: geomir.models.Instance(regressor=...)."
+            )
         own = example.get_params(deep=False)
         known |= own
         chosen = {key: value for key, value in given.items() if key in own}

@@ -25,7 +25,7 @@ from geomir.sampling.grid import Grid, natural_crs
 from geomir.sampling.haul import Haul, too_few
 from geomir.sampling.sample import position_keys
 from geomir.sampling.scanlines import Outlines
-from geomir.sampling.seasons import TOO_FEW_DATES, Stack, masks_applied, stacks
+from geomir.sampling.seasons import TOO_FEW_DATES, Stack, masks_applied, note_gaps, stacks
 from geomir.sampling.sites import stamp
 from geomir.sampling.within import Gatherer
 from geomir.sampling.zones import ZoneSampler, near, squares
@@ -46,6 +46,7 @@ class Request:
     pixels_per_bag: float
     left_out: Tally
     box: Box | None
+    min_coverage: float
 
     def area(self, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give places spread over the box that was asked for, or else those of the rasters."""
@@ -133,6 +134,7 @@ def of_seasons(
     """Plan for a model of zones: a prediction for each zone, or else for a window at each cell."""
     recipe, left_out = request.recipe, request.left_out
     pixels, seasons = stacks(sources, recipe, left_out)
+    note_gaps(seasons, recipe)
     tiles = [tile for stack in seasons for tile in stack.tiles]
     recipe.require_masks(masks_applied(seasons, crop_mask=bool(masks)), tiles[0].name)
     lon, lat = np.hstack([outline(scene) for scene in {t.grid: t.scene for t in tiles}.values()])
@@ -140,7 +142,7 @@ def of_seasons(
     crs = request.crs or natural_crs({pixels.crs}, lat)
     cell_m = request.cell_m or recipe.radius_m
     if zones is not None:
-        sampler = ZoneSampler(zones, pixels, recipe, masks, left_out)
+        sampler = ZoneSampler(zones, pixels, recipe, masks, left_out, request.min_coverage)
         if zones.facts:
             zones.facts.require([stack.year for stack in seasons])
         lon, lat = sampler.outline()

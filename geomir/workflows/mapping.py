@@ -14,14 +14,22 @@ from geomir import journal, units
 from geomir.bags import Reading, Recipe, Tally
 from geomir.catalog import Wanted
 from geomir.errors import InputError, MismatchError, UsageError, listing
-from geomir.files import PathLike, as_list, refuse_existing, refuse_inputs, staged
+from geomir.files import (
+    PathLike,
+    as_list,
+    output_path,
+    refuse_existing,
+    refuse_inputs,
+    staged,
+)
+from geomir.labels.conditions import conditions
 from geomir.labels.tables import Tables
 from geomir.labels.zones import read_zones
 from geomir.models.base import BagModel
 from geomir.outputs.maps import Glance, Map, companions
 from geomir.readers import Rasters
+from geomir.sampling.zones import USUAL_COVERAGE
 from geomir.workflows import map_plans
-from geomir.workflows.bagging import conditions
 from geomir.workflows.cell_maps import Assess, cell_map
 from geomir.workflows.inputs import fitted_model
 from geomir.workflows.map_covariates import Given
@@ -34,6 +42,10 @@ _WHOLE_BAG = 20
 """About how many times its sample a bag holds, for sizing blocks of cells."""
 _MOST_CELLS_READ_BACK = 1 << 21
 """Larger maps stay in their files until they are used."""
+_MOSTLY_UNFAMILIAR = (
+    "Most of this map is unlike anything in training, and cannot be trusted there. Check the "
+    "rasters' scale, nodata and dates, and keep to the trained region with --bbox or --zones."
+)
 _NO_INTERVALS = "No label is of a single pixel, so there are no intervals."
 
 
@@ -53,6 +65,7 @@ def predict_map(
     labels_crs: str | None = None,
     mask: Rasters | None = None,
     mask_values: str | float | Sequence[float] | None = None,
+    min_coverage: float = USUAL_COVERAGE,
     source: str | None = None,
     bbox: str | Sequence[float] | None = None,
     start: Any = None,
@@ -80,7 +93,7 @@ def predict_map(
 
     The other arguments are the options of ``geomir map``.
     """
-    path = None if out is None else Path(out).expanduser()
+    path = output_path(out)
     if path and path.suffix.lower() not in (".tif", ".tiff"):
         raise UsageError(f"--out {path} must end in .tif.")
     if composite not in (None, "mean"):
@@ -113,7 +126,9 @@ def predict_map(
         # Bags this far apart hold every pixel between them.
         cell_m, recipe = 1.35 * recipe.radius_m, recipe.model_copy(update={"pixels": None})
     size = estimator.training_["pixels_per_bag"] * (_WHOLE_BAG if by_pixel else 1)
-    request = Request(recipe, _map_crs(crs), cell_m, bool(composite), size, left_out, stated.box)
+    request = Request(
+        recipe, _map_crs(crs), cell_m, bool(composite), size, left_out, stated.box, min_coverage
+    )
 
     options = Reading.from_options(nodata=nodata, scale=scale, offset=offset, crs=raster_crs)
     recorded = recipe.replayed_reading
@@ -158,16 +173,19 @@ def predict_map(
                 files.append(str(targets[number]))
         if not maps:
             message = f"{listing((own.name for own in sources), 3)} would give an empty map."
-            raise InputError("\n".join([message, *left_out.lines(), "Use clearer rasters."]))
+            remedy = "Check that any --bbox, --zones or --mask lies on it, or use clearer rasters."
+            raise InputError("\n".join([message, *left_out.lines(), remedy]))
     if areas is None:
         result = _joined(layers, several=len(plans) > 1)
     else:
         result = pd.concat([own.zones for own in maps], ignore_index=True)
+    summary, strange = _summary(maps, plans[0], by_pixel)
+    notes = [_NO_INTERVALS] if by_pixel else estimator.why_no_interval(mapper.years)
     result.attrs |= {
         "files": files,
-        "summary": _summary(maps, plans[0], by_pixel),
+        "summary": summary,
         "left_out": left_out.lines(),
-        "notes": [_NO_INTERVALS] if by_pixel else estimator.why_no_interval(mapper.years),
+        "notes": notes + [_MOSTLY_UNFAMILIAR] * (strange > 0.5),
     }
     return result
 
@@ -225,7 +243,8 @@ def _joined(layers: Sequence[xr.Dataset], *, several: bool) -> xr.Dataset:
     return joined.sortby("y", ascending=False)
 
 
-def _summary(maps: Sequence[Map], plan: Plan, by_pixel: bool) -> str:
+def _summary(maps: Sequence[Map], plan: Plan, by_pixel: bool) -> tuple[str, float]:
+    """Also give the share that is unfamiliar."""
     glances = [own.glance for own in maps]
     what = f"cells of {units.distance_text(float(f'{plan.cell_m:.3g}'))}"
     if plan.zones is not None:
@@ -235,4 +254,5 @@ def _summary(maps: Sequence[Map], plan: Plan, by_pixel: bool) -> str:
     number, strange = sum(own.values for own in glances), sum(own.unfamiliar for own in glances)
     low, high = min(own.low for own in glances), max(own.high for own in glances)
     what = "pixels" if by_pixel else what
-    return f"{number:,} {what}, from {low:.3g} to {high:.3g}; {strange:,} unfamiliar"
+    span = f"from {units.number_text(low, 3)} to {units.number_text(high, 3)}"
+    return f"{number:,} {what}, {span}; {strange:,} unfamiliar", strange / number

@@ -17,7 +17,8 @@ from geomir.catalog import Catalog, Wanted
 from geomir.errors import InputError, UsageError, counted, listing
 from geomir.files import as_list, find_files, is_url
 from geomir.labels.sites import period_text
-from geomir.labels.table_files import TEXT
+from geomir.labels.table_files import SUFFIXES as TABLES
+from geomir.models.saving import is_model
 from geomir.readers import SUFFIXES, Rasters, envi, find_sources, reader_of
 from geomir.readers.modis import cloud_mask
 from geomir.readers.modis.products import PLATFORMS
@@ -99,11 +100,14 @@ def from_catalog(
         reading, bands = reading.overridden_by(entry.reading), entry.data_adapter.bands
     paths = [Path(name) for name in given if isinstance(name, str | Path) and not is_url(name)]
     named = envi.by_header(filter(Path.is_file, paths))
-    if tables := [p for p in named if p.suffix.lower() in TEXT and not reader_of(p, reading)]:
-        raise UsageError(
-            f"{listing(tables, 3)} stands among the rasters, and is not one. An option takes one "
-            "name, so put quotes around a pattern with * in it."
-        )
+    for path in (own for own in named if not reader_of(own, reading)):
+        if path.suffix.lower() in set(TABLES) - {".json"}:
+            raise UsageError(
+                f"{path} stands among the rasters, and is not one. Labels, zones and truth each "
+                "go with their option, which takes one name, or a pattern with * in quotes."
+            )
+        if is_model(path):
+            raise UsageError(f"{path} is a model, not a raster. For detect, give it with --model.")
     return given, reading.overridden_by(options), bands
 
 

@@ -15,6 +15,7 @@ from geomir.catalog import Wanted
 from geomir.errors import InputError, MismatchError, blaming, counted
 from geomir.files import PathLike
 from geomir.labels import Columns, Tables, read_sites
+from geomir.labels.conditions import conditions
 from geomir.labels.covariates import Asked, Names
 from geomir.readers import Rasters
 from geomir.readers.scene import Scene, usual_features
@@ -85,7 +86,7 @@ def bag_sites(
     destination, left_out = bagging.Destination.of(out, append=append, overwrite=overwrite), Tally()
 
     asked = Asked.of(covariates, categories)
-    columns = Columns(label, x, y, time, place, labels_crs, bagging.conditions(where), asked)
+    columns = Columns(label, x, y, time, place, labels_crs, conditions(where), asked)
     labels = read_sites(sites, columns, left_out)
     least = min_readings or labels.min_readings
     search = Search(
@@ -93,7 +94,7 @@ def bag_sites(
     )
     sources, reading, listed = choose_rasters(rasters, source, options, left_out, search)
     first, bands = _first_sound(sources), bands or listed
-    bagging.note_unused_quality(first)
+    bagging.check_quality(first, bands_named=bool(bands))
     if labels.label and not labels.timed and len({str(own.time) for own in sources}) > 1:
         log.warning("No column of times was found, so each label goes with every raster.")
     known = {
@@ -138,16 +139,17 @@ def _at_least_one(sampler: SiteSampler, sources: Sequence[Source]) -> Iterator[B
 def _no_overlap(sampler: SiteSampler, sources: Sequence[Source]) -> InputError:
     sites = sampler.sites
     lon, lat = outline_of(sources, side=12)
+    radius = units.distance_text(sampler.recipe.radius_m)
     if sampler.masks or "pixel" in sampler.left_out.as_dict():
-        remedy = "Lower --min-pixels, widen --radius, or use clearer rasters."
+        remedy = f"Lower --min-pixels, widen --radius from {radius}, or use clearer rasters."
     elif sampler.seen:
         remedy = "Check that the times are in UTC, widen --window, or use rasters of those dates."
     elif _any_inside(sites.lon, sites.lat, lon, lat):
-        remedy = "The pixels may be too far apart for this --radius. Widen it."
+        remedy = f"The pixels may be too far apart for a --radius of {radius}. Widen it."
     elif _any_inside(sites.lat, sites.lon, lon, lat):
         remedy = "Longitude and latitude look swapped. Name their columns with --x and --y."
     else:
-        remedy = "Use rasters that cover the sites, or check --labels-crs."
+        remedy = "Use rasters that cover the sites, or check --labels-crs and --raster-crs."
     lines = [
         "The labels and the rasters make no bag.",
         f"  {counted(len(sites), 'site')}: {sites.coverage()}",

@@ -11,6 +11,7 @@ from geomir.bags import Bags, Recipe, Tally
 from geomir.bags.covariates import described
 from geomir.errors import InputError
 from geomir.files import PathLike
+from geomir.labels.conditions import conditions
 from geomir.labels.covariates import Asked, Names
 from geomir.labels.instances import Layout, read_instances
 from geomir.sampling.haul import too_few
@@ -53,7 +54,7 @@ def bag_table(
     features = bands.split(",") if isinstance(bands, str) else bands
     asked = Asked.of(covariates, categories)
     of_photos = str(encoder).lower() != "none" if encoder or crops else None
-    layout = Layout(key, label, place, features, bagging.conditions(where), asked, of_photos)
+    layout = Layout(key, label, place, features, conditions(where), asked, of_photos)
     read, photos = read_instances(table, labels, layout, left_out), None
     if "photos" in read.arrays:
         from geomir.workflows.photo_bags import encoded  # It loads PyTorch.

@@ -2,16 +2,19 @@
 
 import logging
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from geomir import journal, models
 from geomir.bags import Bags
-from geomir.files import PathLike, refuse_existing, staged
+from geomir.files import PathLike, output_path, refuse_existing, staged
 from geomir.models.base import BagModel
-from geomir.outputs.tables import check_suffix, write_table
+from geomir.models.saving import check_target
+from geomir.outputs.provenance import (
+    of_model,
+)
+from geomir.outputs.tables import check_suffix, files_of, write_table
 from geomir.workflows.decisions import decisions, with_ranks
 from geomir.workflows.inputs import as_bags, as_labelled_bags, fitted_model, new_models
 from geomir.workflows.magnitudes import UnitCheck
@@ -34,8 +37,9 @@ def train(
     With `out`, a run that was cut off goes on from its finished work.
     """
     (estimator,) = new_models([model], settings or {}, seed, device)
-    path = None if out is None else Path(out).expanduser()
-    refuse_existing([path] if path else [], overwrite)
+    path = output_path(out)
+    if path:
+        check_target(path, overwrite=overwrite)
     opened = as_labelled_bags(bags)
     with journal.beside(path, repr(estimator.get_params()), path and _fingerprint(opened)):
         estimator.fit(opened)
@@ -65,10 +69,10 @@ def predict(
     Photos, and a model that ranks, add each bag's ``rank`` and the ``instance`` that decided it.
     `out` may be a .csv, .parquet, .geojson or .gpkg file.
     """
-    path = None if out is None else Path(out).expanduser()
+    path = output_path(out)
     if path:
         check_suffix(path)
-        refuse_existing([path], overwrite)
+        refuse_existing(files_of(path), overwrite)
     estimator, opened = fitted_model(model, device), as_bags(bags)
     if estimator.recipe_ and opened.recipe:
         name = "The set of bags" if isinstance(bags, Bags) else bags
@@ -85,5 +89,6 @@ def predict(
         log.warning(reason)
     if path:
         with staged(path.parent, overwrite=overwrite) as scratch:
-            write_table(table, scratch / path.name, opened.table.get(["bag_lon", "bag_lat"]))
+            positions = opened.table.get(["bag_lon", "bag_lat"])
+            write_table(table, scratch / path.name, of_model(estimator), positions)
     return table

@@ -1,6 +1,5 @@
 """From polygons and a season of rasters to bags."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -15,6 +14,7 @@ from geomir.bags.calendar import Calendar, Season
 from geomir.catalog import Wanted
 from geomir.errors import MismatchError, UsageError, counted, listing
 from geomir.files import PathLike
+from geomir.labels.conditions import conditions
 from geomir.labels.covariates import Asked, Names
 from geomir.labels.sites import period_text
 from geomir.labels.tables import Tables
@@ -22,8 +22,8 @@ from geomir.labels.zones import Zones, read_zones
 from geomir.readers import Rasters
 from geomir.readers.scene import Scene, is_measurement, usual_features
 from geomir.readers.source import Source
-from geomir.sampling.seasons import Stack, masks_applied, stacks, times_of
-from geomir.sampling.zones import ZoneSampler
+from geomir.sampling.seasons import masks_applied, note_gaps, stacks, times_of
+from geomir.sampling.zones import USUAL_COVERAGE, ZoneSampler
 from geomir.workflows import bagging
 from geomir.workflows.rasters import (
     Search,
@@ -35,8 +35,6 @@ from geomir.workflows.rasters import (
     opened,
     outline_of,
 )
-
-log = logging.getLogger("geomir")
 
 
 def bag_zones(
@@ -53,6 +51,7 @@ def bag_zones(
     mask_share: float = 0.5,
     pixels: int | str = 100,
     min_pixels: int = 1,
+    min_coverage: float = USUAL_COVERAGE,
     place: str | None = None,
     covariates: Names = None,
     categories: Names = None,
@@ -93,7 +92,7 @@ def bag_zones(
     options = Reading.from_options(nodata=nodata, scale=scale, offset=offset, crs=raster_crs)
     destination, left_out = bagging.Destination.of(out, append=append, overwrite=overwrite), Tally()
 
-    where = bagging.conditions(where)
+    where = conditions(where)
     areas = read_zones(
         zones,
         labels,
@@ -113,7 +112,7 @@ def bag_zones(
     )
     sources = opened(sources)
     scenes = [own.open() for own in sources]
-    bagging.note_unused_quality(scenes[0])
+    bagging.check_quality(scenes[0], bands_named=bool(bands or listed))
     before = destination.old.recipe if destination.old is not None else None
     calendar = before.calendar if before else None
     known = {
@@ -127,8 +126,14 @@ def bag_zones(
     }
     recipe = recipe.model_copy(update=known)
     grid, seasons = stacks(sources, recipe, left_out)
-    _note_gaps(seasons, recipe, areas)
-    sampler, bagged = ZoneSampler(areas, grid, recipe, masks, left_out), []
+    note_gaps([own for own in seasons if len(areas.labels_in(own.year))], recipe)
+    if len(seasons) > 1 and areas.has_undated_labels and (time or "").lower() != "none":
+        raise MismatchError(
+            f"The labels have no year, and the rasters are of {listing(s.year for s in seasons)}. "
+            "Name their column of years with --time, or use one year's rasters. If a label holds "
+            "for every year, pass --time none."
+        )
+    sampler, bagged = ZoneSampler(areas, grid, recipe, masks, left_out, min_coverage), []
 
     def stream() -> Iterator[Bags]:
         for bags in sampler.bags(seasons):
@@ -168,17 +173,6 @@ def _calendar(sources: Sequence[Source], season: Season) -> Calendar | None:
     return calendar
 
 
-def _note_gaps(seasons: Sequence[Stack], recipe: Recipe, zones: Zones) -> None:
-    names = np.array(recipe.calendar.names if recipe.calendar else [""])
-    gaps = [
-        f"{stack.year} ({listing(np.delete(names, stack.filled), 3)})"
-        for stack in seasons
-        if len(stack.filled) < len(names) and len(zones.labels_in(stack.year))
-    ]
-    if gaps:
-        log.warning("Some dates have no raster, and stay as gaps: %s.", listing(gaps, 6))
-
-
 def _no_overlap(zones: Zones, sources: Sequence[Source], left_out: Tally) -> MismatchError:
     corners = zones.shapes[zones.in_use].envelope.to_crs("EPSG:4326").get_coordinates()
     corners = corners[np.isfinite(corners).all(axis=1)]
@@ -194,6 +188,6 @@ def _no_overlap(zones: Zones, sources: Sequence[Source], left_out: Tally) -> Mis
         f"  {counted(zones.in_use.sum(), 'zone')}: {period}; {area}",
         f"  {counted(len(sources), 'raster')}: {coverage(sources, *outline_of(sources, side=12))}",
         *left_out.lines(),
-        "Use rasters of those years that cover the zones, and check any --mask-values.",
+        "Use rasters of those years that cover the zones, and check any CRS or --mask-values.",
     ]
     return MismatchError("\n".join(lines))

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from matplotlib import pyplot
+from support import assert_same_bags
 from torch.utils.data import DataLoader
 
 import geomir
@@ -40,3 +41,17 @@ def test_the_plot_shows_what_the_bags_have(study, placed, panels):
     sizes = next(own for own in figure.axes if own.get_label() == "sizes")
     assert (len(figure.axes), sum(bar.get_height() for bar in sizes.patches)) == (panels, len(bags))
     pyplot.close(figure)
+
+
+def test_chosen_bags_and_plain_arrays_can_be_saved(study, tmp_path):
+    some = study.bags[study.bags.labels > np.median(study.bags.labels)]
+    geomir.save_bags(some, tmp_path / "a.zarr")
+    assert_same_bags(geomir.open_bags(tmp_path / "a.zarr"), some)
+    geomir.save_bags(geomir.Bags.from_arrays(some, some.labels), tmp_path / "b.zarr")
+    plain = geomir.open_bags(tmp_path / "b.zarr")
+    np.testing.assert_array_equal(plain.features[:], some.features[:])
+    np.testing.assert_array_equal(plain.labels, some.labels)
+
+
+def test_a_notebook_shows_what_a_model_learned(study):
+    assert f"attention, from {len(study.bags)} bags" in study.model._repr_mimebundle_()["text/html"]

@@ -1,8 +1,11 @@
+import re
 import shlex
 import subprocess
 import sys
 
 import pytest
+
+from geomir.cli import app
 
 HEAVY = {"numpy", "pandas", "torch", "xarray", "rasterio", "sklearn", "zarr", "dask", "scipy"}
 
@@ -68,6 +71,13 @@ def test_a_command_says_what_it_made_what_it_left_out_and_what_comes_next(cli, s
         ("predict {0}/aod.safetensors {0}/aod.zarr --out a.xlsx", 2, ".gpkg"),
         ("map {0}/aod.safetensors {0}/unseen --crs mars", 2, "EPSG:32611"),
         ("map {0}/aod.safetensors {0}/unseen --out map.png", 2, "end in .tif"),
+        ("bag --sites {0}/aeronet {0}/granules --bands b1 --bands b3", 2, "with commas"),
+        ("train {0}/aod.zarr --model mean --model boosted", 2, "--model is given more than once"),
+        ("train {0}/aod.safetensors", 1, "is a model, where bags are needed"),
+        ("train {0}/aod.zarr --out {0}/aeronet --overwrite", 1, "is not a model, so"),
+        ("detect {0}/aod.safetensors {0}/unseen", 2, "give it with --model"),
+        ("evaluate {0}/aod.zarr --cv blocks --block 100", 2, "A bare number is metres"),
+        ("map {0}/aod.safetensors {0}/unseen --bbox -118,33,-119,35", 2, "Swap them"),
         ("demo --out {0} --overwrite", 1, "not a demo's"),
     ],
 )
@@ -76,3 +86,26 @@ def test_a_mistake_gets_a_message_and_writes_nothing(cli, study, tmp_path, line,
     assert (done.code, done.out) == (code, "")
     assert message in done.err
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", [command.name for command in app.registered_commands])
+def test_every_help_has_an_example_of_options_that_exist(cli, name):
+    shown = cli(name, "--help").out
+    examples = re.findall(rf"geomir {name} .*", shown.partition("Example")[2].partition("\n\n")[0])
+    assert examples
+    assert set(re.findall(r"--[\w-]+", " ".join(examples))) <= set(
+        re.findall(r"^  (--[\w-]+)", shown, re.M)
+    )
+
+
+def test_the_shell_completes_commands_and_options(cli, monkeypatch):
+    monkeypatch.setenv("_GEOMIR_COMPLETE", "complete_bash")
+    for typed, completed in (("geomir ev", "evaluate"), ("geomir bag --rad", "--radius")):
+        monkeypatch.setenv("COMP_WORDS", typed)
+        monkeypatch.setenv("COMP_CWORD", str(typed.count(" ")))
+        assert cli().out.split() == [completed]
+
+
+def test_the_next_command_trains_the_model_that_was_evaluated(cli, study):
+    done = cli("evaluate", study.folder / "aod.zarr", "--model", "mean", "--set", "intervals=none")
+    assert done.out.endswith("aod.zarr --model mean --set intervals=none\n")

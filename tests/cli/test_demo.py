@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -8,7 +9,8 @@ from geomir.workflows.demos import demo_folder
 
 
 def test_the_demo_learns_what_the_mean_cannot(cli, tmp_path):
-    done = cli("demo")
+    makefile = (Path(__file__).parents[2] / "Makefile").read_text()
+    done = cli(*re.search(r"/geomir (demo .*)", makefile)[1].split())
     assert done.code == 0
     rmse = (
         pd.read_csv(tmp_path / "demo/evaluation/metrics.csv")

@@ -169,7 +169,7 @@ def test_a_v73_file_that_matlab_wrote_is_described():
 @pytest.mark.parametrize("kept", [0, 100, 5000])
 def test_a_cut_off_matlab_file_is_named(hsi, tmp_path, kept):
     (tmp_path / "a.mat").write_bytes((hsi / "scenes/hydice.mat").read_bytes()[:kept])
-    with pytest.raises(InputError, match=r"a\.mat is cut off"):
+    with pytest.raises(InputError, match=r"a\.mat is damaged"):
         geomir.open_scene(tmp_path / "a.mat")
 
 

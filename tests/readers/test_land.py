@@ -37,7 +37,7 @@ def test_a_real_8_day_tile_has_the_reference_values_and_masks(crops):
     assert (scene["mask"] == 1).sum() == 27 + 35
     np.testing.assert_array_equal(scene["mask"] == 0, state % 8 == 0)
     everything = zones_of(shapely.box(8, 45, 11, 47))
-    bags = bag_zones(everything, path, bands="ndvi,sur_refl_b01", pixels="all")
+    bags = bag_zones(everything, path, min_coverage=0, bands="ndvi,sur_refl_b01", pixels="all")
     assert (bags.feature_names, bags.counts[0]) == (
         ["ndvi@doy193", "red@doy193"],
         (state % 8 == 0).sum(),
@@ -91,12 +91,10 @@ def test_a_real_quality_layer_masks_even_when_it_is_not_named(crops):
 
 def test_the_real_mistagged_file_is_read_with_its_true_nodata(crops):
     (path,) = (crops / "formats/neo").iterdir()
-    ndvi = open_scene(path, nodata=255)["ndvi"]
+    ndvi = open_scene(path)["ndvi"]
     assert (float(ndvi[479, 865]), int(ndvi.isnull().sum())) == (234, 4_901_334)
     kansas = crops / "counties/kansas_counties.gpkg"
-    assert_same_bags(
-        bag_zones(kansas, path, nodata=255), bag_zones(kansas, crops / "ndvi/*2014-07*")
-    )
+    assert_same_bags(bag_zones(kansas, path), bag_zones(kansas, crops / "ndvi/*2014-07*"))
 
 
 def test_a_vegetation_tile_divides_and_drops_snow_and_cloud(tmp_path):
@@ -143,7 +141,7 @@ def test_indices_by_name_and_cloud_as_a_gap_in_every_kind_of_export(tmp_path):
 
 
 def test_an_index_of_unsigned_integers_does_not_wrap_and_evi_wants_a_scale(tmp_path):
-    values = np.array([[[200]], [[100]], [[50]]], "u2")
+    values = np.array([[[200] * 2], [[100] * 2], [[50] * 2]], "u2")
     path = write_tif(tmp_path / "a.tif", values, descriptions=("Red", "NIR", "Blue"))
     assert bag_zones(ZONE, path, bands="ndvi")[0][0, 0] == pytest.approx(-1 / 3)
     with pytest.raises(InputError, match="--scale"):

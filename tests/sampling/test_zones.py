@@ -23,7 +23,7 @@ BOXES = zones_of(shapely.box(10.1, 49.5, 10.6, 49.9), shapely.box(10.3, 49.45, 1
 
 
 def pixels_by_zone(zones, rasters, **options):
-    bags = bag_zones(zones, rasters, pixels="all", **options)
+    bags = bag_zones(zones, rasters, pixels="all", min_coverage=0, **options)
     return {zone: bag[:, 0].tolist() for zone, bag in zip(bags.table["zone"], bags, strict=True)}
 
 

@@ -140,7 +140,7 @@ def test_a_granule_with_no_labelled_site_costs_no_band_read(study, monkeypatch):
         (SITES.assign(time="2021-05-05 10:00"), {}, "widen --window"),
         (SITES.assign(lon=-70), {}, "cover the sites"),
         (SITES.assign(lon=SITES["lat"], lat=SITES["lon"]), {}, "look swapped"),
-        (SITES, {"radius": 10}, "too far apart for this --radius"),
+        (SITES, {"radius": 10}, "too far apart for a --radius of 10 m"),
         (SITES, {"min_pixels": 5000}, "Lower --min-pixels"),
     ],
 )

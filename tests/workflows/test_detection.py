@@ -115,6 +115,7 @@ def test_the_outputs_of_a_georeferenced_scene(survey, tmp_path):
         folder / "unseen", survey.model, truth=folder / "unseen_mines.geojson", top=7, out=tmp_path
     )
     names = {"line4.tif", "line4.png", "detections.csv", "detections.geojson", "scores.csv"}
+    names |= {"provenance.json"}
     assert {path.name for path in tmp_path.iterdir()} == names
     features = json.loads((tmp_path / "detections.geojson").read_text())["features"]
     positions = [feature["geometry"]["coordinates"] for feature in features]
@@ -172,7 +173,12 @@ def test_no_failure_or_rerun_leaves_a_mix_of_outputs(tmp_path):
         geomir.detect([first, write_envi(tmp_path / "b", cube * 0)], out=out, overwrite=True)
     assert contents(out) == before
     geomir.detect(write_envi(tmp_path / "a", cube), out=out, overwrite=True)
-    assert {path.name for path in out.iterdir()} == {"a.tif", "a.png", "detections.csv"}
+    assert {path.name for path in out.iterdir()} == {
+        "a.tif",
+        "a.png",
+        "detections.csv",
+        "provenance.json",
+    }
 
 
 def test_a_scene_is_never_replaced_by_its_scores(tmp_path):

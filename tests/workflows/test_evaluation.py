@@ -115,7 +115,7 @@ def test_the_real_bags_run_through_and_are_said_to_hold_no_skill(cli, aerosol, r
     printed = cli("evaluate", "bags.zarr", "--set", "budget=2").out
     assert "no model beats the training mean" in printed
     assert "sharing pixels with a test bag" in printed
-    assert cli("train", "bags.zarr", "--out", "model").code == 0
+    assert cli("train", "bags.zarr", "--set", "budget=2", "--out", "model").code == 0
     assert cli("map", "model", socal / rasters, "--composite", "mean").code == 0
     mapped = geomir.open_scene("map.tif")["prediction"]
     assert -0.1 < mapped.sel(x=-118.3, y=34, method="nearest") < 0.4
@@ -205,8 +205,8 @@ def test_nasas_own_retrieval_is_set_beside_the_models(aerosol):
     socal = aerosol / "socal"
     bags = geomir.bag_sites(socal / "aeronet", socal / "scenes")
     with pytest.raises(InputError, match="Give its --scale"):
-        geomir.evaluate(bags, "mean", compare=socal / "myd04_3k")
-    result = geomir.evaluate(bags, "mean", compare=socal / "myd04_3k", scale=0.001, nodata=-9999)
+        geomir.evaluate(bags, "mean", compare=socal / "myd04_3k", scale=1)
+    result = geomir.evaluate(bags, "mean", compare=socal / "myd04_3k")
     theirs = result.predictions.query("model == 'product'").set_index("bag_id")["prediction"]
     expected = {}
     for path in socal.glob("myd04_3k/*"):

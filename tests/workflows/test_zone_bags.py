@@ -10,7 +10,7 @@ from geomir import bag_zones, open_bags
 from geomir.errors import InputError, MismatchError
 from geomir.validation import overlapping
 
-ZONE = zones_of(shapely.box(10, 49.98, 10.02, 50))
+ZONE = zones_of(shapely.box(10, 49.99, 10.01, 50))
 
 
 def test_the_real_downloads_give_the_reference_bags(cli, crops):
@@ -36,7 +36,7 @@ def test_the_real_downloads_give_the_reference_bags(cli, crops):
     np.testing.assert_allclose(means, reference.filter(like="mean_"), atol=1e-4)
     assert len(bags.left_out.names["zone with no label"]) == 3233 - 1726
 
-    quick = "--model", "attention", "--set", "epochs=6"
+    quick = "--model", "attention", "--set", "epochs=6", "--set", "intervals=none"
     assert cli("evaluate", "bags.zarr", *quick, "--folds", "2").code == 0
     rmse = pd.read_csv("evaluation/metrics.csv").set_index(["model", "cv"])["rmse"]
     assert rmse["attention", "place"] < 0.85 * rmse["mean", "place"]

@@ -10,6 +10,9 @@ from geomir.models.attention import Attention
 from geomir.models.saving import load_model
 from geomir.outputs.backdrop import imagery_under
 from geomir.outputs.pictures import draw_map
+from geomir.outputs.provenance import (
+    of_model,
+)
 from geomir.readers import find_sources, open_scene
 from geomir.simulate.aerosol import FIRST_DAY, Study
 from geomir.simulate.world import World
@@ -57,6 +60,7 @@ def compare_with_truth(folder: Path, study: Study) -> list[str]:
         panels={"Truth": truth, "Prediction": prediction},
         title="Simulated aerosol, on a day that the model never saw",
         label="AOD at 550 nm",
+        made_by=of_model(model),
     )
     rmse, flat = (np.sqrt(np.nanmean((x - truth) ** 2)) for x in (prediction, bags.labels.mean()))
     assert isinstance(model, Attention)

@@ -8,9 +8,13 @@ import pyproj
 import xarray as xr
 
 from geomir.bags import Reading, Tally
+from geomir.models.saving import load_model
 from geomir.outputs.backdrop import imagery_under
 from geomir.outputs.maps import burn
 from geomir.outputs.pictures import draw_map
+from geomir.outputs.provenance import (
+    of_model,
+)
 from geomir.readers import find_sources, open_scene
 from geomir.readers.scene import outline, positions
 from geomir.sampling.grid import Grid
@@ -56,6 +60,7 @@ def compare_with_truth(folder: Path, study: Study) -> list[str]:
         },
         title="Simulated corn yield, in a year that the model never saw",
         label="bu/acre",
+        made_by=of_model(load_model(folder / MODEL)),
         borders=counties.geometry,
     )
     guesses = counties["Prediction"], open_bags(folder / BAGS).labels.mean()

@@ -1,12 +1,11 @@
 """What geomir sees in a file."""
 
-from pathlib import Path
-
 from geomir import catalog, readers
+from geomir.bags import Bags
 from geomir.errors import InputError, listing
-from geomir.files import PathLike, find_files, is_url
+from geomir.files import PathLike, as_path, find_files, is_url
 from geomir.labels import table_files
-from geomir.models.saving import read_header
+from geomir.models.saving import is_model, read_header
 from geomir.readers import envi, matlab
 from geomir.store import is_store, open_bags
 from geomir.workflows.describing.plain import About
@@ -20,19 +19,21 @@ __all__ = ["info"]
 _RASTERS = readers.SUFFIXES + matlab.SUFFIXES
 
 
-def info(path: PathLike | None = None) -> About:
+def info(path: PathLike | Bags | None = None) -> About:
     """Describe rasters, label files, a bag store, a model, or by default the catalog."""
     if path is None:
         return of_catalog(catalog.Catalog.load())
+    if isinstance(path, Bags):
+        return of_store(path)
     if is_url(path):
         return of_scenes([path])
-    target = Path(path).expanduser()
+    target = as_path(path)
     if target.suffix.lower() in (".yaml", ".yml"):
         return of_catalog(catalog.Catalog.load(target))
     if is_store(target):
         return of_store(open_bags(target))
     files = envi.by_header(find_files([path]))
-    if len(files) == 1 and files[0].is_file() and _is_safetensors(files[0]):
+    if len(files) == 1 and is_model(files[0]):
         return of_model(read_header(files[0]))
     if len(files) == 1 and files[0].suffix.lower() == ".npz":
         return of_store(bag_table(files[0])) | {"kind": "bags, for bag --table"}
@@ -46,8 +47,3 @@ def info(path: PathLike | None = None) -> About:
         return of_labels(sheets)
     known = listing(_RASTERS + table_files.SUFFIXES, 30)
     raise InputError(f"{path} is no bag store, model or catalog, and no file ending in {known}.")
-
-
-def _is_safetensors(path: Path) -> bool:
-    with path.open("rb") as file:
-        return path.suffix == ".safetensors" or file.read(10)[5:] == b'\0\0\0{"'

@@ -26,7 +26,6 @@ def of_catalog(found: catalog.Catalog) -> About:
 
 
 def of_store(bags: Bags) -> About:
-    assert bags.recipe
     return {
         "kind": "bag store",
         "bags": len(bags),
@@ -34,7 +33,7 @@ def of_store(bags: Bags) -> About:
         "places": len(set(bags.places)),
         "time": period_text(bags.table["time"].to_numpy()),
         "labels": spread_of(bags.labels),
-        "recipe": _recipe(bags.recipe),
+        "recipe": bags.recipe and _recipe(bags.recipe),
         "left_out": bags.left_out.as_dict(),
         "left_out_by_name": bags.left_out.names,
     }

@@ -26,7 +26,7 @@ def of_labels(paths: Sequence[Path]) -> About:
         if len(paths) > 1:
             return {"kind": "tables", "files": len(paths), "note": str(error)}
         about = {"kind": "table", "rows": len(table.frame), "columns": columns}
-        return about | {"as_sites": str(error)} | _truth(paths[0])
+        return about | {"as_sites": f"bag --sites would say: {error}"} | _truth(paths[0])
     return {
         "kind": "labels",
         "sites": len(sites),

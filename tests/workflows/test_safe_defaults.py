@@ -1,0 +1,108 @@
+"""Slips that would give a wrong result without a word."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from sklearn.linear_model import Ridge
+from support import assert_same_bags, noise_with_targets, write_tif, zones_of
+
+import geomir
+from geomir.errors import GeomirError, InputError, MismatchError
+
+WHOLE = shapely.box(10, 49.96, 10.04, 50)
+
+
+@pytest.fixture
+def years(tmp_path):
+    for year in (2019, 2020):
+        write_tif(tmp_path / f"a_{year}-07-01.tif", np.full((4, 4), year, "f4"))
+    return tmp_path
+
+
+@pytest.mark.parametrize("ending", [" (1)", "(2)", " - Copy", " copy"])
+def test_a_second_download_is_left_out_unless_it_differs(years, ending):
+    clean = geomir.bag_zones(zones_of(WHOLE), years)
+    copy = shutil.copy(years / "a_2019-07-01.tif", years / f"a_2019-07-01{ending}.tif")
+    bags = geomir.bag_zones(zones_of(WHOLE), years)
+    assert_same_bags(bags, clean)
+    assert bags.left_out.names["file copying another"] == [copy.name]
+    shutil.copy(years / "a_2020-07-01.tif", copy)
+    with pytest.raises(InputError, match="named like a copy"):
+        geomir.bag_zones(zones_of(WHOLE), years)
+
+
+def test_a_label_with_no_year_goes_with_several_only_on_request(years):
+    zones = zones_of(WHOLE).assign(label=3.5)
+    with pytest.raises(MismatchError, match="--time none"):
+        geomir.bag_zones(zones, years)
+    assert geomir.bag_zones(zones, years, time="none").labels.tolist() == [3.5, 3.5]
+
+
+def test_a_sliver_does_not_speak_for_its_zone(years):
+    zones = zones_of(WHOLE, shapely.box(10.03, 49.96, 10.13, 50)).assign(name=["Ada", "Bay"])
+    raster = years / "a_2019-07-01.tif"
+    assert geomir.bag_zones(zones, raster).places.tolist() == ["z0"]
+    bags = geomir.bag_zones(zones.assign(label=[2, 3]), raster, min_coverage=0)
+    assert bags.table["coverage"].tolist() == [1, 0.1]
+    mapped = geomir.predict_map(geomir.train(bags, "mean"), raster, zones=zones)
+    assert mapped[["place", "name"]].to_numpy().tolist() == [["z0", "Ada"]]
+
+
+@pytest.mark.parametrize(("layer", "clear", "cloud"), [("SCL", 4, 9), ("QA60", 0, 1024)])
+def test_sentinel_2_is_screened_for_cloud(tmp_path, layer, clear, cloud):
+    codes = np.where(np.eye(4), cloud, clear)
+    write_tif(tmp_path / "a.tif", np.array([codes + 1, codes], "u2"), descriptions=("B4", layer))
+    assert geomir.bag_zones(zones_of(WHOLE), tmp_path)[0].tolist() == [[clear + 1]] * 12
+
+
+def test_a_quality_layer_of_unknown_codes_is_ignored_only_on_request(tmp_path):
+    write_tif(tmp_path / "a.tif", np.ones((2, 4, 4), "u2"), descriptions=("B4", "Fmask"))
+    with pytest.raises(InputError, match="codes of the quality layer Fmask"):
+        geomir.bag_zones(zones_of(WHOLE), tmp_path)
+    assert geomir.bag_zones(zones_of(WHOLE), tmp_path, bands="all")[0].shape == (16, 1)
+
+
+def test_a_misspelled_scene_does_not_count_as_clear():
+    scenes = dict.fromkeys(["line-1", "line-2"], noise_with_targets((5, 5)))
+    truth = pd.DataFrame({"scene": ["line-1", "line2"], "row": 5, "col": 5})
+    with pytest.raises(MismatchError, match=r"names line2.* nothing in line-2"):
+        geomir.bag_chips(truth, scenes)
+
+
+def test_a_score_on_a_training_scene_is_said_to_flatter(survey, caplog):
+    geomir.detect(
+        survey.folder / "scenes/line1*", survey.model, truth=survey.folder / "mines.geojson"
+    )
+    assert "trained on line1, so its score flatters" in caplog.text
+
+
+def test_a_map_of_the_unknown_says_so(years):
+    model = geomir.train(
+        geomir.bag_zones(zones_of(WHOLE).assign(label=2), years, time="none"), "mean"
+    )
+    other = write_tif(years / "b/a_2019-07-01.tif", np.full((4, 4), 20, "f4") * 50)
+    for raster, said in ((years / "a_2019-07-01.tif", False), (other, True)):
+        notes = geomir.predict_map(model, raster).attrs["notes"]
+        assert any("unlike anything in training" in own for own in notes) == said
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda bags, model: geomir.predict(bags, model), "Check the order"),
+        (lambda bags, model: geomir.evaluate(model, bags), "Check the order"),
+        (lambda bags, model: geomir.train(bags, Ridge()), "wrap a regressor"),
+        (lambda bags, model: model.predict(bags.to_frame()), "bag_table"),
+        (lambda bags, model: geomir.Bags.from_arrays(bags, [1, 2]), "and 2 labels"),
+        (
+            lambda bags, model: geomir.Bags.from_arrays([bags.table[:1], bags.table.iloc[:, ::-1]]),
+            "in the same order",
+        ),
+    ],
+)
+def test_a_slip_in_python_is_explained(study, call, message):
+    with pytest.raises(GeomirError, match=message):
+        call(study.bags, study.model)
