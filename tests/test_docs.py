@@ -5,6 +5,7 @@ import runpy
 import shlex
 import shutil
 import socket
+import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -15,7 +16,7 @@ import psutil
 import pytest
 import rioxarray  # noqa: F401
 import yaml
-from support import write_houses
+from support import sites_at, write_houses
 from support_photos import write_encoder
 from support_web import Aeronet, Earthdata, Nass, Stac
 
@@ -30,6 +31,9 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def blocks(page):
     return re.findall(r"^```(sh|python|yaml|csv)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+RUN_HERE = [page for page in PAGES if blocks(page) and page.name != "extending.md"]
 
 
 def hurry(monkeypatch, epochs):
@@ -83,7 +87,7 @@ def in_background():
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
-@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", RUN_HERE, ids=lambda page: page.name)
 def test_a_page_runs_from_top_to_bottom(
     page, cli, study, farm, survey, server, in_background, tmp_path, monkeypatch
 ):
@@ -92,6 +96,7 @@ def test_a_page_runs_from_top_to_bottom(
     skip = shutil.ignore_patterns("corn.*", "unseen", *made_earlier)
     for folder in (study.folder, farm.folder):
         shutil.copytree(folder, tmp_path, ignore=skip, dirs_exist_ok=True)
+    shutil.copytree(study.folder / "unseen", tmp_path / "unseen")
     shutil.copytree(farm.folder / "unseen", tmp_path / "this_year")
     shutil.copytree(survey.folder / "scenes", tmp_path / "scenes")
     shutil.copytree(survey.folder / "unseen", tmp_path / "new_scenes")
@@ -119,6 +124,29 @@ def test_a_page_runs_from_top_to_bottom(
                     continue
                 done = cli(*words)
                 assert (program, done.code) == ("geomir", 0), done.err
+
+
+def test_a_reader_and_a_model_each_take_one_file_and_one_line(tmp_path):
+    page = ROOT / "docs/extending.md"
+    shutil.copytree(ROOT / "geomir", tmp_path / "geomir")
+    files = re.findall(r"Save it as `(.*?)`", text := page.read_text("utf-8"))
+    lines = re.findall(r"Add `(.*?)` to .* `(geomir/.*?)`", text)
+    for name, (_, code), (line, listed) in zip(files, blocks(page), lines, strict=True):
+        (tmp_path / name).write_text(code)
+        old = (tmp_path / listed).read_text("utf-8")
+        (tmp_path / listed).write_text(re.sub('(    "(matlab|wdw)")', rf"{line}\1", old), "utf-8")
+
+    header = "ncols 30\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n"
+    (tmp_path / "a.asc").write_text(header + " ".join(map(str, range(30))))
+    sites_at(*((n + 0.5, 0.5) for n in range(30))).to_csv(tmp_path / "sites.csv", index=False)
+    script = """
+import geomir
+bags = geomir.bag_sites("sites.csv", "a.asc", raster_crs="EPSG:4326", min_pixels=1)
+geomir.train(bags, "median-ridge", settings={"alpha": "1e-9"}, out="model")
+print(*geomir.predict("model", bags)["prediction"])
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
+    assert list(map(float, printed.split())) == pytest.approx(range(1, 31), abs=1e-4)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
