@@ -69,8 +69,9 @@ def evaluate(
     print(result)
     best = next((name for name in result.metrics["model"] if name in (model or ())), None)
     chosen = ["--model", best] * bool(best)
-    if len(model or ()) < 2 and model != ["all"]:
-        chosen += [word for own in settings or () for word in ("--set", own)]
+    known = models.model_class(best or models.DEFAULT)().get_params()
+    for own in settings or ():
+        chosen += ["--set", own] * (own.partition("=")[0].strip() in known)
     summary(f"{out}: {listing(result.files())}", [], "train", bags, *chosen)
 
 

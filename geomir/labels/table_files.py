@@ -146,7 +146,9 @@ def _read_text(path: Path) -> str:
             content += block
             require_small(path, len(content))
     # Left to choose, the library takes UTF-8 with a few symbols in it for Windows' own code page.
-    readings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf)
+    readings = charset_normalizer.from_bytes(
+        bytes(content), cp_isolation=_ENCODINGS, threshold=np.inf
+    )
     text = min(readings, key=lambda own: _ENCODINGS.index(own.encoding), default=None)
     if text is None or "\0" in str(text)[:1000]:
         raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8.")

@@ -152,7 +152,7 @@ class _Run:
     ) -> None:
         course, schedule = self.course, self.course.schedule
         seats, weights = load.seats(pupils, judged=False), self.layout.lend(rows[0], learning=True)
-        sizes, state = seats.sizes(load.bags.counts), tuple(rows)
+        sizes, state = seats.sizes(load.bags.counts), [rows[n] for n in range(len(rows))]
         for _ in range(passes if seats.numbers.all() else 0):
             for step in seats.of(dealt(sizes, schedule.batch_size, rng)):
                 with torch.autocast(course.device.type, torch.bfloat16, schedule.mixed_precision):

@@ -70,7 +70,7 @@ def test_maps_are_the_same(on_workers, study, farm):
         on_workers("map", model, rasters, "--out", f"{name}.tif")
         with rasterio.open(f"{name}.tif") as made:
             np.testing.assert_array_equal(
-                made.read(), geomir.predict_map(model, rasters).to_array()
+                made.read(), geomir.predict_map(model, rasters).to_dataarray()
             )
 
 

@@ -161,7 +161,7 @@ def test_a_map_notices_another_scale(farm, tmp_path, monkeypatch):
         geomir.predict_map(model, image, scale=1000, out=tmp_path / "map.tif")
     assert list((tmp_path / ".map.tif.work").iterdir())
     again = geomir.predict_map(model, image, out=tmp_path / "map.tif")
-    np.testing.assert_array_equal(again.to_array(), geomir.predict_map(model, image).to_array())
+    np.testing.assert_array_equal(again.to_dataarray(), geomir.predict_map(model, image).to_array())
 
 
 def test_folds_with_like_labels_keep_their_own_networks(tmp_path, monkeypatch):
@@ -177,7 +177,7 @@ def test_folds_with_like_labels_keep_their_own_networks(tmp_path, monkeypatch):
 def test_a_map_in_many_strips_is_the_same_and_notices_another_model(study, tmp_path, monkeypatch):
     rasters, out = study.folder / "unseen", tmp_path / "map.tif"
     other = geomir.train(study.bags, "attention", settings={"epochs": 1})
-    expected = geomir.predict_map(other, rasters).to_array()
+    expected = geomir.predict_map(other, rasters).to_dataarray()
     monkeypatch.setattr(grid, "_PIXELS_PER_BLOCK", 20_000)
     monkeypatch.setattr("geomir.workflows.mapping._MOST_CELLS_READ_BACK", 0)
     counting(monkeypatch, around, "_Census", fail_at=4)
@@ -186,4 +186,4 @@ def test_a_map_in_many_strips_is_the_same_and_notices_another_model(study, tmp_p
     assert list((tmp_path / ".map.tif.work").iterdir())
     made = geomir.predict_map(other, rasters, out=out)
     assert not made["prediction"].variable._in_memory
-    np.testing.assert_allclose(made.to_array(), expected, atol=1e-5)
+    np.testing.assert_allclose(made.to_dataarray(), expected, atol=1e-5)
