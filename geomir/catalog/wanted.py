@@ -38,9 +38,8 @@ class Wanted:
         if first is not None:
             first = first.astype("datetime64[s]")
         if last is not None:
-            last = (last + np.timedelta64(1, np.datetime_data(last.dtype)[0])).astype(
-                "datetime64[s]"
-            ) - _SECOND
+            unit: Any = np.datetime_data(last.dtype)
+            last = (last + np.timedelta64(1, unit)).astype("datetime64[s]") - _SECOND
         if first is not None and last is not None and last < first:
             raise UsageError(f"--end {end} is before --start {start}.")
         return cls(first, last, None if bbox is None else _box(bbox))

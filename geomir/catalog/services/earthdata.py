@@ -89,7 +89,8 @@ def _search(
     remote: Earthdata, short_name: str, box: Box, wanted: Wanted
 ) -> list[Mapping[str, Any]]:
     address = web.setting("GEOMIR_EARTHDATA_SEARCH_URL", "https://cmr.earthdata.nasa.gov/search")
-    query = earthaccess.granule_query().short_name(short_name).version(remote.products[short_name])
+    query: Any = earthaccess.granule_query()
+    query.short_name(short_name).version(remote.products[short_name])
     start, end = wanted.period
     query.temporal(f"{start}Z", f"{end}Z").bounding_box(*box).mode(f"{address}/")
     with web.asking(address), web.Session() as query.session:
