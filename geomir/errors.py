@@ -1,8 +1,11 @@
 """One family of errors. Each message gives the place, the cause and the way out."""
 
+import errno
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+_OF_THE_MACHINE = errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC
 
 
 class GeomirError(Exception):
@@ -58,6 +61,8 @@ def blaming(name: object, remedy: str = "Download or save it again.") -> Iterato
     except Exception as error:
         if isinstance(error, FileNotFoundError | PermissionError) and error.filename:
             raise unreachable(error.filename) from error
+        if isinstance(error, OSError) and error.errno in _OF_THE_MACHINE:
+            raise
         cause = re.split(r"[\n;]", str(error).strip())[0].rstrip(".") or type(error).__name__
         raise InputError(f"{name} is damaged or of another kind ({cause}). {remedy}") from error
 

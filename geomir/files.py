@@ -1,12 +1,10 @@
 """Finding input files, and writing outputs whole or not at all."""
 
-import filecmp
 import glob
 import os
-import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,8 +15,10 @@ from geomir.errors import InputError, OutputError, UsageError, without_secrets
 
 PathLike = str | os.PathLike[str]
 
+PROVENANCE = "provenance.json"
+"""How the name ends of a file that says what made the outputs beside it."""
+
 _SCRATCH = ".geomir-"
-_COPY = re.compile(r"( ?\(\d{1,2}\)|( -)? copy( \d+| \(\d+\))?)$", re.IGNORECASE)
 
 
 def as_list(one_or_many: Any) -> list[Any]:
@@ -54,7 +54,11 @@ def expand(name: PathLike) -> list[Path]:
     rest = "*" if folder == path else path.relative_to(folder)
     pattern = str(Path(glob.escape(str(folder)), rest))
     matches = (Path(match) for match in glob.glob(pattern, recursive=True))  # noqa: PTH207
-    return sorted({file for match in matches if match.exists() for file in expand(match)})
+    return sorted({file for match in matches if _may_be_data(match) for file in expand(match)})
+
+
+def _may_be_data(path: Path) -> bool:
+    return path.exists() and not path.name.endswith(PROVENANCE)
 
 
 def find_files(names: Iterable[PathLike]) -> list[Path]:
@@ -71,22 +75,6 @@ def find_files(names: Iterable[PathLike]) -> list[Path]:
             raise InputError(f"{name} {cause}. Check the path.")
         found |= {file.resolve(): file for file in files}
     return [found[key] for key in sorted(found)]
-
-
-def without_copies(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
-    """Drop, and name, second downloads and copies, like ``a (1).tif`` beside ``a.tif``."""
-    firsts: dict[Path, Path] = {}
-    copies = set()
-    for path in sorted(paths, key=lambda own: len(own.name)):
-        first = firsts.setdefault(path.with_stem(_COPY.sub("", path.stem) or path.stem), path)
-        if first != path and path.is_file() and filecmp.cmp(first, path, shallow=False):
-            copies.add(path)
-        elif first != path and not _COPY.search(first.stem):
-            raise InputError(
-                f"{path} is named like a copy of {first.name}, and differs from it. "
-                "Remove or rename one."
-            )
-    return [own for own in paths if own not in copies], sorted(own.name for own in copies)
 
 
 def refuse_existing(targets: Iterable[Path], overwrite: bool) -> None:

@@ -50,7 +50,11 @@ def _conditions(typed: Sequence[str]) -> dict[str, list[str]]:
     """Read ``Year>=2014`` as the API takes it: ``{"Year>=": ["2014"]}``."""
     found: dict[str, list[str]] = {}
     for item in typed:
-        if not (match := re.fullmatch(r"(.+?)(?:==?|(!=|[<>]=?))(.*)", item, re.DOTALL)):
+        if not (
+            match := re.fullmatch(
+                r"((?>\(.*?\)|\[.*?\]|.)+?)(?:==?|(!=|[<>]=?))(.*)", item, re.DOTALL
+            )
+        ):
             raise UsageError(f"--where {item} is not of the form KEY=VALUE.")
         found.setdefault(match[1].strip() + (match[2] or ""), []).append(match[3].strip())
     return found

@@ -64,6 +64,8 @@ def require_present(tables: Sequence[Table], where: Where) -> None:
         if not holders:
             continue
         cells = pd.concat(own.texts(own.column(name, "--where")) for own in holders)
+        if sign:  # A code that is dropped just in case need not be there.
+            values = values[pd.to_numeric(values, errors="coerce").isna()]
         if absent := list(values[~_among(values, cells.drop_duplicates())]):
             raise InputError(
                 f"No row of {listing((own.name for own in holders), 2)} has {absent[0]!r} for "
@@ -89,9 +91,9 @@ def _among(cells: pd.Series, values: pd.Series) -> np.ndarray:
 
 
 def _in_order(table: Table, column: str, sign: str, limit: str) -> np.ndarray:
-    cells = table.texts(column)
-    if re.fullmatch(_DATE, limit):
-        dated = cells.str.match(_DATE)
+    cells, limit = table.texts(column), limit.removesuffix(" 00:00:00")
+    dated = cells.str.match(_DATE)
+    if re.fullmatch(_DATE, limit) or (dated.any() and re.fullmatch(r"\d{4}", limit)):
         if (wrong := ~dated & ~cells.str.lower().isin(MISSING)).any():
             raise table.fault(column, wrong, "and --where compares only dates like 2019-11-30.")
         return (dated & _ORDERS[sign](cells.str[: len(limit)], limit)).to_numpy()

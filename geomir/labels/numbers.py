@@ -72,7 +72,7 @@ def _respelled(
     if mark is None and commas.any():
         cause = "where the comma could mark decimals or thousands. Write it without the comma."
         raise table.fault(column, commas[codes], cause)
-    if mark is None and doubtful.any() and whole.texts(column).str.fullmatch(r"[1-9]\d{0,2}").any():
+    if mark is None and doubtful.any() and _may_be_counts(whole.texts(column)):
         cause = "where the point could mark decimals or thousands. Write it with one digit more, "
         raise table.fault(column, doubtful[codes], cause + "or without the point.")
     comma = _shows(cells, ",") | (doubtful & (mark == ","))
@@ -83,6 +83,11 @@ def _respelled(
     )
     missing = cells.str.lower().isin(MISSING).to_numpy()
     return values[codes], (np.isnan(values) & ~missing)[codes]
+
+
+def _may_be_counts(cells: pd.Series) -> bool:
+    """Tell whether a cell like ``1.033`` stands among numbers that would make it 1,033."""
+    return bool(cells.str.fullmatch(r"[1-9]\d\d").any() or cells.str.isdigit().mean() >= 0.5)
 
 
 def _floats(cells: pd.Series) -> np.ndarray:

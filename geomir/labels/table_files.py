@@ -81,8 +81,9 @@ def read_vector(path: Path) -> Table:
 def _require_all_features(path: Path, read: int) -> None:
     """GDAL skips, without a word, a feature whose type is misspelled."""
     if (content := path.read_bytes()).count(b'"coordinates"') > read:
-        features = json.loads(content).get("features", ())
-        if len(features) > read:
+        # There may be an object on each line.
+        first, _ = json.JSONDecoder().raw_decode(content.decode("utf-8-sig").strip())
+        if len(features := first.get("features", ())) > read:
             raise InputError(
                 f"Only {read} of the {len(features)} features of {path} can be read. "
                 'Each must have "type": "Feature", spelled just so.'
@@ -216,7 +217,8 @@ def _parse(name: str, text: str, choose: ChooseColumns) -> Table:
     if re.match(r"\s*<(!doctype|html)", text, re.IGNORECASE):
         raise InputError(f"{name} is a web page, not a table. Download it again as plain text.")
     for number, line in enumerate(lines[:_HEAD_LINES], start=1):
-        if len(line) > _LONGEST_LINE or max(map(line.count, _SEPARATORS[:-1])) >= MOST_COLUMNS:
+        many = (own for own in _SEPARATORS[:-1] if line.count(own) >= MOST_COLUMNS)
+        if len(line) > _LONGEST_LINE or any(len(_cells(line, own)) > MOST_COLUMNS for own in many):
             raise InputError(
                 f"{name}, line {number}, is past the limit of {MOST_COLUMNS:,} columns or "
                 f"{_LONGEST_LINE:,} characters. Check that it is a table."

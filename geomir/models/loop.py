@@ -152,13 +152,14 @@ class _Run:
     ) -> None:
         course, schedule = self.course, self.course.schedule
         seats, weights = load.seats(pupils, judged=False), self.layout.lend(rows[0], learning=True)
-        sizes, state = seats.sizes(load.bags.counts), [rows[n] for n in range(len(rows))]
+        sizes, state = seats.sizes(load.bags.counts), tuple(rows)
         for _ in range(passes if seats.numbers.all() else 0):
             for step in seats.of(dealt(sizes, schedule.batch_size, rng)):
                 with torch.autocast(course.device.type, torch.bfloat16, schedule.mixed_precision):
                     loss = course.objective(course.network, load, seats, step, rng)
                 slopes = torch.autograd.grad(loss, weights, materialize_grads=True)
-                self._step(torch.cat([own.reshape(len(pupils), -1) for own in slopes], 1), *state)
+                flat = torch.cat([own.reshape(len(pupils), -1) for own in slopes], 1)
+                self._step(flat.detach(), *state)
 
     def _step(
         self, slopes: Tensor, weights: Tensor, mean: Tensor, square: Tensor, average: Tensor

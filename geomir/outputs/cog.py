@@ -14,10 +14,7 @@ import xarray as xr
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
-from geomir.outputs.provenance import (
-    Provenance,
-    as_tags,
-)
+from geomir.outputs.provenance import Provenance, as_tags
 from geomir.readers.lazy import layers_by_window
 from geomir.readers.scene import crs_of, extent_of, step_of
 

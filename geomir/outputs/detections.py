@@ -4,17 +4,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from geomir.files import PROVENANCE
 from geomir.outputs.cog import Layout, writing
-from geomir.outputs.provenance import (
-    FILE_NAME,
-    Provenance,
-    write_provenance,
-)
+from geomir.outputs.provenance import Provenance, write_provenance
 from geomir.outputs.tables import write_csv, write_table
 from geomir.sampling.cubes import SceneCube
 from geomir.spectral.scanning import Strips
 
-TABLES = "detections.csv", "detections.geojson", "scores.csv", FILE_NAME
+TABLES = "detections.csv", "detections.geojson", "scores.csv", PROVENANCE
 
 
 def tables_in(folder: Path) -> list[Path]:
@@ -26,7 +23,7 @@ def write_tables(
     folder: Path, detections: pd.DataFrame, scores: pd.DataFrame | None, made_by: Provenance
 ) -> None:
     write_csv(detections, folder / TABLES[0])
-    write_provenance(made_by, folder / FILE_NAME)
+    write_provenance(made_by, folder / PROVENANCE)
     if "lon" in detections:
         placed = detections.dropna(subset="lon")
         write_table(placed, folder / TABLES[1], made_by, placed[["lon", "lat"]])

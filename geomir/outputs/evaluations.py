@@ -11,11 +11,8 @@ import pandas as pd
 from sklearn.metrics import roc_curve
 
 from geomir.bags import Bags, Tally
-from geomir.outputs.provenance import (
-    FILE_NAME,
-    Provenance,
-    write_provenance,
-)
+from geomir.files import PROVENANCE
+from geomir.outputs.provenance import Provenance, write_provenance
 from geomir.outputs.score_pictures import draw_curves, draw_signatures
 from geomir.outputs.tables import write_csv
 from geomir.units import number_text
@@ -26,7 +23,6 @@ FILES = (
     "scores.png",
     "signatures.png",
     "report.html",
-    FILE_NAME,
 )
 
 
@@ -83,7 +79,7 @@ class Evaluation:
         return [name for name in FILES if getattr(self, Path(name).stem, True) is not None]
 
     def write(self, folder: Path) -> None:
-        write_provenance(self.provenance, folder / FILE_NAME)
+        write_provenance(self.provenance, folder / PROVENANCE)
         for name in _TABLES:
             if (table := getattr(self, name)) is not None:
                 write_csv(table, folder / f"{name}.csv")

@@ -14,9 +14,7 @@ from geomir.models.base import BagModel
 from geomir.outputs.backdrop import imagery_under
 from geomir.outputs.cog import Layout, read_later, write_cog
 from geomir.outputs.pictures import MOST_CELLS_ACROSS, draw_map, draw_salience
-from geomir.outputs.provenance import (
-    of_model,
-)
+from geomir.outputs.provenance import Provenance
 from geomir.outputs.tables import write_features
 from geomir.readers.scene import picture_points
 from geomir.readers.source import Source
@@ -72,22 +70,23 @@ class Map:
     def in_file(self, path: Path, label: Quantity | None) -> xr.Dataset:
         return self._dataset(read_later(path, self._layout(label)), label)
 
-    def write(self, path: Path, model: BagModel) -> None:
+    def write(self, path: Path, model: BagModel, made_by: Provenance) -> None:
         assert model.recipe_
         time = None if np.isnat(self.time) else f"{self.time.astype('datetime64[s]')}Z"
         layout = self._layout(model.recipe_.label)
-        write_cog(self._going_by(), layout, path, of_model(model, time=time))
+        write_cog(self._going_by(), layout, path, {**made_by, "time": time})
 
     def write_companions(
         self,
         path: Path,
         model: BagModel,
+        made_by: Provenance,
         period: str,
         backdrop: Sequence[Source],
         salience: "Map | None",
     ) -> None:
         assert model.recipe_
-        label, made_by = model.recipe_.label, of_model(model)
+        label = model.recipe_.label
         title = ", ".join(filter(None, [label.name if label else "Prediction", period]))
         planes, self.glance.thinned = np.concatenate(self.glance.thinned, axis=1), []
         draw_map(
@@ -107,7 +106,7 @@ class Map:
             # The raster keeps the pixels' own grid. The picture lies as the map's does.
             cells = salience.grid.cells_at(*picture_points(self.frame, _PICTURE_SIDE))
             image = np.where(cells >= 0, next(iter(salience.strips)).take(cells), np.nan)
-            salience.write(_salience_path(path), model)
+            salience.write(_salience_path(path), model, made_by)
             picture = _salience_path(path).with_suffix(".png")
             draw_salience(picture, self.frame, image, title, made_by)
 

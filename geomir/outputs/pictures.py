@@ -18,10 +18,7 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from geomir import sphere
-from geomir.outputs.provenance import (
-    Provenance,
-    as_tags,
-)
+from geomir.outputs.provenance import Provenance, as_tags
 from geomir.readers.scene import crs_of, extent_of, step_of
 
 MOST_CELLS_ACROSS = 1500

@@ -11,18 +11,18 @@ from geomir.bags import Recipe
 if TYPE_CHECKING:
     from geomir.models.base import BagModel
 
-FILE_NAME = "provenance.json"
-
 Provenance = Mapping[str, Any]
 
 
 def provenance(model: object, recipe: Recipe | None, seed: int | None, **more: Any) -> Provenance:
     plain = recipe and json.loads(recipe.model_dump_json())
-    return {"geomir_version": __version__, "model": model, "seed": seed, "recipe": plain, **more}
+    known = {"geomir_version": __version__, "model": model, "seed": seed, "recipe": plain, **more}
+    return json.loads(json.dumps(known, default=lambda number: number.item()))
 
 
-def of_model(model: "BagModel", **more: Any) -> Provenance:
-    return provenance(settings_text(model), model.recipe_, model.random_state, **more)
+def of_model(model: "BagModel", recipe: Recipe | None = None, **more: Any) -> Provenance:
+    """`recipe` is the model's own as a job changed it."""
+    return provenance(settings_text(model), recipe or model.recipe_, model.random_state, **more)
 
 
 def settings_text(model: "BagModel") -> str:

@@ -15,10 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from geomir import ragged
 from geomir.bags import Targets
 from geomir.outputs.pictures import STYLE
-from geomir.outputs.provenance import (
-    Provenance,
-    as_tags,
-)
+from geomir.outputs.provenance import Provenance, as_tags
 from geomir.spectral.scanning import Strips
 from geomir.validation.detections import found_at, targets_in
 

@@ -7,12 +7,8 @@ import geopandas
 import pandas as pd
 
 from geomir.errors import UsageError, listing
-from geomir.outputs.provenance import (
-    FILE_NAME,
-    Provenance,
-    as_tags,
-    write_provenance,
-)
+from geomir.files import PROVENANCE
+from geomir.outputs.provenance import Provenance, as_tags, write_provenance
 
 SUFFIXES = (".csv", ".parquet", ".geojson", ".gpkg")
 
@@ -22,9 +18,9 @@ def check_suffix(path: Path) -> None:
         raise UsageError(f"--out {path} must end in one of {listing(SUFFIXES)}.")
 
 
-def files_of(path: Path) -> list[Path]:
-    """List a table's file, and for CSV the one beside it that says what made it."""
-    return [path, *[path.with_suffix(f".{FILE_NAME}")] * (path.suffix.lower() == ".csv")]
+def sidecar_of(path: Path) -> Path:
+    """Name the file that says what made a CSV."""
+    return path.with_name(f"{path.name}.{PROVENANCE}")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -41,7 +37,7 @@ def write_table(
     suffix = path.suffix.lower()
     if suffix == ".csv":
         write_csv(table, path)
-        write_provenance(made_by, files_of(path)[1])
+        write_provenance(made_by, sidecar_of(path))
     elif suffix == ".parquet":
         table = table.copy(deep=False)
         table.attrs = dict(made_by)

@@ -12,9 +12,10 @@ import xarray as xr
 
 from geomir.bags import Reading, Tally
 from geomir.errors import InputError, counted, listing
-from geomir.files import PathLike, as_list, find_files, is_url, without_copies
+from geomir.files import PathLike, as_list, find_files, is_url
 from geomir.readers import envi, geotiff, lone, matlab, stac
 from geomir.readers.arrays import array_sources
+from geomir.readers.copies import without_copies
 from geomir.readers.formats import readers_with
 from geomir.readers.scene import Scene
 from geomir.readers.source import Source, in_order
@@ -44,8 +45,6 @@ def find_sources(
     skipped = {path.resolve() for path in without}
     paths = envi.by_header(find_files(name for name in names if not is_url(name)))
     paths = [own for own in paths if own.resolve() not in skipped]
-    paths, copies = without_copies(paths)
-    left_out.add_named("file", "copying another", copies)
     assets, described = stac.saved_assets(paths, left_out)
     assets += _stac_assets(given)
     files: dict[ModuleType | None, list[Any]] = defaultdict(list)
@@ -55,7 +54,8 @@ def find_sources(
             files[reader_of(path, reading)].append(path)
     sources = stac.find_sources(assets, reading, left_out) if assets else []
     for reader in READERS:
-        sources += reader.find_sources(files[reader], reading, left_out)
+        own = without_copies(files[reader], left_out, may_differ=False)
+        sources += reader.find_sources(own, reading, left_out)
     for number, item in enumerate(given, start=1):
         if isinstance(item, xr.Dataset | xr.DataArray):
             name = str(item.attrs.get("name", f"xarray object {number}"))

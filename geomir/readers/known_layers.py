@@ -65,9 +65,13 @@ PRODUCT = re.compile(r"(?<![A-Za-z0-9])M[OYC]D\d\d[A-Z][A-Z0-9](?![A-Za-z0-9])")
 # Files whose tags are known to be absent or wrong, by their names.
 _CORRECTIONS: dict[str, dict[str, Any]] = {
     # NASA Earth Observations, which declares 0.
-    r"_(rgb|gs)_\d+x\d+\.tiff?$": {"dtype": "uint8", "nodata": 255},
+    r"_(rgb|gs)_(3600x1800|1440x720|720x360|360x180)\.tiff?$": {"dtype": "uint8", "nodata": 255},
     # MOD04 as LAADS reprojects it.
-    r"^M[OY]D04_.*(Optical_Depth|AOD_550)": {"dtype": "int16", "nodata": -9999, "scale": 0.001},
+    r"^M[OY]D04_(?!.*(QA|Flag)).*\.pssg.*(Optical_Depth|AOD_550)": {
+        "dtype": "int16",
+        "nodata": -9999,
+        "scale": 0.001,
+    },
 }
 
 

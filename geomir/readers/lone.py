@@ -14,6 +14,7 @@ from geomir.bags import Reading, Tally
 from geomir.errors import InputError, listing
 from geomir.files import as_list, find_files
 from geomir.readers import arrays, cubes, envi
+from geomir.readers.copies import without_copies
 from geomir.readers.formats import readers_with
 from geomir.readers.placing import placed
 from geomir.readers.scene import Scene
@@ -52,7 +53,8 @@ def find_scenes(given: Any, reading: Reading, left_out: Tally) -> list[Lone]:
     paths = envi.by_header(find_files(names))
     others = [path.name for path in paths if path.suffix.lower() not in SUFFIXES + SIDECARS]
     left_out.add_named("file", "in no format of scene that geomir reads", others)
-    scenes = [lone(path, reading) for path in paths if path.suffix.lower() in SUFFIXES]
+    known = [path for path in paths if path.suffix.lower() in SUFFIXES]
+    scenes = [lone(path, reading) for path in without_copies(known, left_out, may_differ=True)]
     for number, item in enumerate(as_list(given), start=1):
         if not isinstance(item, str | os.PathLike):
             name = getattr(item, "attrs", {}).get("name", f"scene-{number}")

@@ -98,9 +98,8 @@ def parts_of(path: File, reading: Reading) -> list[Part]:
             name = name or f"band_{position + 1 if stack else i}"
             read = Plane(planes, position)
             band = Band(name, read, unit or "", nodata, scale, offset, dtype=dtype, bad=i in bad)
-            yield replace(
-                band, **known_layers.corrections(path.name, dtype) if len(own) == 1 else {}
-            )
+            is_bare = len(own) == 1 and scale == 1
+            yield replace(band, **known_layers.corrections(path.name, dtype) if is_bare else {})
 
     return [
         Part(

@@ -103,7 +103,8 @@ class Locator:
             for name, number in zip(*np.unique(homes[elsewhere], return_counts=True), strict=True):
                 left_out.add("target", f"in {name}, which is not among the scenes", number)
             left_out.add("target", "outside the scenes", (~placed & ~elsewhere).sum())
-        strangers = sorted({name for homes in self._homes for name in homes} - {*self.names, ""})
+        typed = (own for own, marks in zip(self._homes, self.truth, strict=True) if not marks.grid)
+        strangers = sorted({name for homes in typed for name in homes} - {*self.names, ""})
         if self._bare and strangers:
             raise MismatchError(
                 f"The truth names {listing(strangers, 3)}, which is not among the scenes, and has "

@@ -37,8 +37,8 @@ def new_store(path: Path, *, overwrite: bool) -> Iterator["StoreWriter"]:
 
 def save_bags(bags: Bags, out: PathLike, *, overwrite: bool = False) -> None:
     """Write bags as a store. Plain arrays become bags of a table."""
-    if not len(bags):
-        raise InputError("There are no bags to save.")
+    if not (isinstance(bags, Bags) and len(bags)):
+        raise InputError("There are no bags to save. Pass the Bags first, and then the path.")
     if not (recipe := bags.recipe):
         recipe = Recipe(
             kind="table",

@@ -18,11 +18,7 @@ from geomir.files import PathLike, output_path, refuse_existing, refuse_inputs, 
 from geomir.labels import Columns
 from geomir.labels.conditions import conditions
 from geomir.outputs import detections as written
-from geomir.outputs.provenance import (
-    Provenance,
-    of_model,
-    provenance,
-)
+from geomir.outputs.provenance import Provenance, of_model, provenance
 from geomir.outputs.score_pictures import Thumbnail, draw_scene
 from geomir.progress import track
 from geomir.readers.lone import Lone

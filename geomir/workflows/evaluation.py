@@ -15,10 +15,7 @@ from geomir.labels import Columns
 from geomir.labels.conditions import conditions
 from geomir.models.base import BagModel
 from geomir.outputs.evaluations import FILES, Evaluation
-from geomir.outputs.provenance import (
-    provenance,
-    settings_text,
-)
+from geomir.outputs.provenance import provenance, settings_text
 from geomir.outputs.report import write_report
 from geomir.readers import Rasters
 from geomir.validation import Folds

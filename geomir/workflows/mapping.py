@@ -14,19 +14,13 @@ from geomir import journal, units
 from geomir.bags import Reading, Recipe, Tally
 from geomir.catalog import Wanted
 from geomir.errors import InputError, MismatchError, UsageError, listing
-from geomir.files import (
-    PathLike,
-    as_list,
-    output_path,
-    refuse_existing,
-    refuse_inputs,
-    staged,
-)
+from geomir.files import PathLike, as_list, output_path, refuse_existing, refuse_inputs, staged
 from geomir.labels.conditions import conditions
 from geomir.labels.tables import Tables
 from geomir.labels.zones import read_zones
 from geomir.models.base import BagModel
 from geomir.outputs.maps import Glance, Map, companions
+from geomir.outputs.provenance import of_model
 from geomir.readers import Rasters
 from geomir.sampling.zones import USUAL_COVERAGE
 from geomir.workflows import map_plans
@@ -152,13 +146,14 @@ def predict_map(
 
     maps, layers, files = [], [], []
     mapper, label = Mapper(estimator, given), recipe.label
+    made_by = of_model(estimator, recipe.model_copy(update={"reading": read}))
     with ExitStack() as stack:
         stack.enter_context(journal.beside(path, read))
         scratch = path and stack.enter_context(staged(path.parent, overwrite=overwrite))
         each = stack.enter_context(closing(_maps(mapper, plans, request, by_pixel)))
         for number, (made, plan) in enumerate(zip(each, plans, strict=True)):
             if draft := scratch and scratch / targets[number].name:
-                made.write(draft, estimator)
+                made.write(draft, estimator, made_by)
             layer = made.in_file(targets[number], label) if draft else made.in_memory(label)
             if not (made.glance.values if made.zones is None else len(made.zones)):
                 left_out.add_named("map", "with no value", plan.names[:1])
@@ -169,7 +164,9 @@ def predict_map(
             layers.append(layer)
             if draft:
                 weights = salience_map(mapper, plan, recipe) if salience else None
-                made.write_companions(draft, estimator, plan.period, plan.backdrop, weights)
+                made.write_companions(
+                    draft, estimator, made_by, plan.period, plan.backdrop, weights
+                )
                 files.append(str(targets[number]))
         if not maps:
             message = f"{listing((own.name for own in sources), 3)} would give an empty map."

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,10 +12,8 @@ from geomir.bags import Bags
 from geomir.files import PathLike, output_path, refuse_existing, staged
 from geomir.models.base import BagModel
 from geomir.models.saving import check_target
-from geomir.outputs.provenance import (
-    of_model,
-)
-from geomir.outputs.tables import check_suffix, files_of, write_table
+from geomir.outputs.provenance import of_model
+from geomir.outputs.tables import check_suffix, sidecar_of, write_table
 from geomir.workflows.decisions import decisions, with_ranks
 from geomir.workflows.inputs import as_bags, as_labelled_bags, fitted_model, new_models
 from geomir.workflows.magnitudes import UnitCheck
@@ -72,7 +71,7 @@ def predict(
     path = output_path(out)
     if path:
         check_suffix(path)
-        refuse_existing(files_of(path), overwrite)
+        refuse_existing([path], overwrite)
     estimator, opened = fitted_model(model, device), as_bags(bags)
     if estimator.recipe_ and opened.recipe:
         name = "The set of bags" if isinstance(bags, Bags) else bags
@@ -88,7 +87,8 @@ def predict(
     for reason in estimator.why_no_interval(opened.years):
         log.warning(reason)
     if path:
-        with staged(path.parent, overwrite=overwrite) as scratch:
+        stale = filter(Path.is_file, [sidecar_of(path)])
+        with staged(path.parent, overwrite=overwrite, retire=stale) as scratch:
             positions = opened.table.get(["bag_lon", "bag_lat"])
             write_table(table, scratch / path.name, of_model(estimator), positions)
     return table

@@ -24,6 +24,7 @@ def kept(where, *tables):
         ({"pm >": 2}, [3, 4]),
         ({"pm>=": "2", "pm<": 4}, [2, 3]),
         ({"date<=": "2019-11"}, [1, 2, 3]),
+        ({"date<": pd.Timestamp("2019-11-01"), "date>=": 2019, "pm!=": 9}, [1]),
         ({"date>": "2019-11-01"}, [3, 4]),
     ],
 )
@@ -47,6 +48,11 @@ def test_a_value_need_be_in_only_one_of_the_tables_but_must_be_in_one():
     for typed in ("site", "site!="):
         with pytest.raises(InputError, match="has 's9' for site, only s0, s1, s2, s3"):
             kept({typed: ["s0", "s9"]}, TABLE[:2], TABLE[2:])
+
+
+def test_a_sign_within_the_brackets_of_a_name_is_no_comparison(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("bag,sand (<2mm),x1,label\n1,a,5,0\n2,b,6,1\n")
+    assert ": 1 bag," in cli("bag", "--table", "a.csv", "--where", "sand (<2mm)=a").out
 
 
 def test_words_are_not_put_in_order():

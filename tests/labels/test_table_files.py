@@ -74,6 +74,11 @@ def test_a_table_of_many_columns_is_read_and_one_past_the_limit_refused(tmp_path
         geomir.bag_table(tmp_path / "a.csv")
 
 
+def test_the_commas_within_a_quoted_shape_are_no_columns(tmp_path):
+    sites_at((1, 2), shape="[1.5,2.5]," * 30_000).to_csv(tmp_path / "a.csv", index=False)
+    assert len(read(tmp_path / "a.csv")) == 1
+
+
 def test_a_table_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(table_files, "MOST_BYTES", 100_000)
     table = sites_at((1, 1)).loc[[0] * 30_000]

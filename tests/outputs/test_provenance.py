@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pyogrio
 import pytest
@@ -49,17 +50,26 @@ def test_maps_and_predictions(farm, folder, tmp_path):
     rasters = shutil.copytree(farm.folder / "unseen", tmp_path / "dé jà [v2]") / "*.hdf"
     zones = shutil.copy(farm.zones, rasters.parent / "comtés (1).gpkg")
     geomir.predict_map(
-        model, rasters, zones=zones, resolution="20m", salience=True, out=folder / "carte é.tif"
+        model,
+        rasters,
+        zones=zones,
+        resolution="20m",
+        salience=True,
+        nodata=-1,
+        out=folder / "carte é.tif",
     )
     with rasterio.open(folder / "carte é.tif") as raster:
         assert raster.overviews(1)
+        assert json.loads(raster.tags()["recipe"])["reading"]["nodata"] == -1
     for suffix in ("csv", "parquet", "gpkg", "geojson"):
         geomir.predict(model, farm.bags, out=folder / f"prévu.{suffix}")
+    (folder / "prévu.csv").unlink()
+    geomir.predict(model, farm.bags, out=folder / "prévu.csv")
     require_everywhere(folder, "zones", files=9)
 
 
 def test_detections_and_evaluations(survey, folder):
-    geomir.evaluate(survey.bags, "wdw", seed=5, out=folder / "é")
+    geomir.evaluate(survey.bags, "wdw", seed=np.int64(5), out=folder / "é")
     model = geomir.train(survey.bags, "wdw", seed=5)
     geomir.detect(survey.folder / "unseen", model, out=folder / "à")
     require_everywhere(folder, "chips", files=7)

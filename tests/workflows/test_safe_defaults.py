@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import shapely
 from sklearn.linear_model import Ridge
-from support import assert_same_bags, noise_with_targets, write_tif, zones_of
+from support import assert_same_bags, noise_with_targets, write_envi, write_tif, zones_of
 
 import geomir
 from geomir.errors import GeomirError, InputError, MismatchError
@@ -32,6 +32,18 @@ def test_a_second_download_is_left_out_unless_it_differs(years, ending):
     shutil.copy(years / "a_2020-07-01.tif", copy)
     with pytest.raises(InputError, match="named like a copy"):
         geomir.bag_zones(zones_of(WHOLE), years)
+
+
+def test_scenes_are_copies_by_their_pixels_and_not_their_headers(tmp_path):
+    for name, seed in {"a": 0, "a (1)": 0, "a (2)": 1}.items():
+        write_envi(tmp_path / name, noise_with_targets(seed=seed))
+    assert set(geomir.detect(tmp_path).rasters) == {"a", "a (2)"}
+
+
+def test_a_file_is_not_corrected_for_a_name_that_is_only_like_a_known_one(tmp_path):
+    for name, dtype in (("field_gs_512x512", "u1"), ("MYD04_3K.A2019301.pssg.AOD_550_QA", "i2")):
+        path = write_tif(tmp_path / f"{name}.tif", np.full((2, 2), 255, dtype))
+        assert geomir.open_scene(path)["band_1"].values.tolist() == [[255, 255]] * 2
 
 
 def test_a_label_with_no_year_goes_with_several_only_on_request(years):

@@ -161,7 +161,9 @@ def test_a_map_notices_another_scale(farm, tmp_path, monkeypatch):
         geomir.predict_map(model, image, scale=1000, out=tmp_path / "map.tif")
     assert list((tmp_path / ".map.tif.work").iterdir())
     again = geomir.predict_map(model, image, out=tmp_path / "map.tif")
-    np.testing.assert_array_equal(again.to_dataarray(), geomir.predict_map(model, image).to_array())
+    np.testing.assert_array_equal(
+        again.to_dataarray(), geomir.predict_map(model, image).to_dataarray()
+    )
 
 
 def test_folds_with_like_labels_keep_their_own_networks(tmp_path, monkeypatch):

@@ -73,7 +73,7 @@ def test_salience_lies_on_the_rasters_own_pixels(farm, tmp_path):
         x, y = rasterio.warp.transform("EPSG:4326", raster.crs, bags.lon, bags.lat)
         weights = raster.read(1)
         assert np.isfinite(weights).sum() == len(x)
-        found = weights[rasterio.transform.rowcol(raster.transform, x, y)]
+        found = weights[*np.array(rasterio.transform.rowcol(raster.transform, x, y), int)]
     np.testing.assert_allclose(
         found, farm.model.salience(bags) * np.repeat(bags.counts, bags.counts), rtol=1e-4
     )

@@ -10,9 +10,7 @@ from geomir.models.attention import Attention
 from geomir.models.saving import load_model
 from geomir.outputs.backdrop import imagery_under
 from geomir.outputs.pictures import draw_map
-from geomir.outputs.provenance import (
-    of_model,
-)
+from geomir.outputs.provenance import of_model
 from geomir.readers import find_sources, open_scene
 from geomir.simulate.aerosol import FIRST_DAY, Study
 from geomir.simulate.world import World

@@ -12,9 +12,7 @@ from geomir.models.saving import load_model
 from geomir.outputs.backdrop import imagery_under
 from geomir.outputs.maps import burn
 from geomir.outputs.pictures import draw_map
-from geomir.outputs.provenance import (
-    of_model,
-)
+from geomir.outputs.provenance import of_model
 from geomir.readers import find_sources, open_scene
 from geomir.readers.scene import outline, positions
 from geomir.sampling.grid import Grid
