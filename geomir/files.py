@@ -135,7 +135,8 @@ def recover(folder: Path) -> None:
 def _publish(
     outputs: list[Path], folder: Path, attic: Path, overwrite: bool, retire: Iterable[Path]
 ) -> None:
-    refuse_existing((folder / output.name for output in outputs), overwrite)
+    retire = list(retire)
+    refuse_existing(sorted({folder / output.name for output in outputs} - {*retire}), overwrite)
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as undo:
         for path in retire:
