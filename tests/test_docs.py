@@ -21,7 +21,7 @@ from support_photos import write_encoder
 from support_web import Aeronet, Earthdata, Nass, Stac
 
 import geomir
-from geomir.models import MODELS, loop, model_class
+from geomir.models import MODELS, auto, loop, model_class
 from geomir.sampling import workers
 from geomir.workflows import photo_bags
 
@@ -92,6 +92,7 @@ def test_a_page_runs_from_top_to_bottom(
     page, cli, study, farm, survey, server, in_background, tmp_path, monkeypatch
 ):
     hurry(monkeypatch, epochs=1)
+    monkeypatch.setattr(auto, "_FOR_NUMBERS", auto._FOR_NUMBERS[:1])
     made_earlier = ["aod.*"] if page.name == "README.md" else []
     skip = shutil.ignore_patterns("corn.*", "unseen", *made_earlier)
     for folder in (study.folder, farm.folder):
