@@ -1,5 +1,6 @@
 site_name: geomir
 theme: readthedocs
+extra_css: [site.css]
 validation:
   omitted_files: warn
   anchors: warn
