@@ -23,6 +23,7 @@ FILES = (
     "scores.png",
     "signatures.png",
     "report.html",
+    PROVENANCE,
 )
 
 
