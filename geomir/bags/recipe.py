@@ -1,6 +1,6 @@
 """How bags were made. A recipe is saved with the bags, copied into the model, and replayed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -205,3 +205,19 @@ class Recipe(Record):
                     f"{holder} is of another season. Make it with --season {self.calendar.season}."
                 )
             self.calendar.require(shared, holder)
+
+
+def common_masks(masks: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    """Give the masks of some named sources of pixels, which must all have the same ones.
+
+    Else a few bags would keep their clouds, and the model could not ask for a mask when it maps.
+    """
+    every = tuple(dict.fromkeys(mask for own in masks.values() for mask in own))
+    if bare := [name for name, own in masks.items() if set(own) != set(every)]:
+        lacking = [mask for mask in every if mask not in masks[bare[0]]]
+        raise MismatchError(
+            f"The other pixels are screened for {listing(lacking)}, but not those of "
+            f"{listing(bare, 5)}. Give all the same quality layer, MOD35 or MYD35 files, or "
+            "--mask, or leave out those without."
+        )
+    return every

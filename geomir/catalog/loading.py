@@ -1,8 +1,6 @@
 """Reading a catalog, and finding the files of its sources."""
 
-import logging
 import re
-from collections import Counter
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from itertools import dropwhile, takewhile
@@ -15,8 +13,6 @@ from pydantic import BaseModel, ValidationError
 from geomir.catalog.schema import FORMAT_VERSION, Entry, Meta
 from geomir.errors import InputError, OutputError, listing
 from geomir.files import as_path, expand, is_url
-
-log = logging.getLogger("geomir")
 
 FILE_NAME = "data_catalog.yaml"
 SHIPPED = Path(__file__).with_name(FILE_NAME)
@@ -177,11 +173,11 @@ def _inspect(root: yaml.Node | None) -> None:
             waiting += node.value
         elif isinstance(node, yaml.MappingNode):
             waiting += [part for pair in node.value for part in pair]
-            names = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
-            for name in (name for name, count in names.items() if count > 1):
-                if node is root:
-                    raise yaml.YAMLError(f"{name} is there twice. Rename one.")
-                log.warning("The catalog gives %s twice in one entry, and the last counts.", name)
+            keys = [key for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+            firsts = {key.value: key for key in reversed(keys)}
+            if again := next((key for key in keys if key is not firsts[key.value]), None):
+                problem = f"{again.value} is there twice, and YAML takes each name once"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=again.start_mark)
         if len(waiting) > _MOST_VALUES:
             break
     raise yaml.YAMLError(f"its aliases make over {_MOST_VALUES:,} values.")

@@ -10,7 +10,7 @@ import shapely
 
 from geomir.bags import Recipe, Tally
 from geomir.bags.calendar import Calendar
-from geomir.bags.recipe import CROP_MASK
+from geomir.bags.recipe import CROP_MASK, common_masks
 from geomir.errors import InputError, MismatchError, listing
 from geomir.readers.indices import offered
 from geomir.readers.scene import masks_of
@@ -138,24 +138,17 @@ def note_gaps(seasons: Sequence[Stack], recipe: Recipe) -> None:
 
 def masks_applied(seasons: Sequence[Stack], *, crop_mask: bool) -> tuple[str, ...]:
     """Name all that screens the pixels of some seasons."""
-    own = _masks_in([tile for stack in seasons for tile in stack.tiles])
+    tiles = (tile for stack in seasons for tile in stack.tiles)
+    own = tuple(sorted({mask for tile in tiles for mask in masks_of(tile.scene)}))
     return (*own, CROP_MASK) if crop_mask else own
-
-
-def _masks_in(tiles: Sequence[Tile]) -> tuple[str, ...]:
-    return tuple(sorted({mask for tile in tiles for mask in masks_of(tile.scene)}))
 
 
 def _check_layers(tiles: Sequence[Tile], recipe: Recipe) -> None:
     """A date may lack a band, which is a gap. It may not lack the mask that other dates have."""
     bands = {band.name: band for tile in tiles for band in offered(tile.scene)}
     recipe.require_features(list(bands.values()), tiles[0].name)
-    masks = _masks_in(tiles)
-    for tile in tiles:
+    used = [tile for tile in tiles if any(name in tile.bands for name in recipe.band_names)]
+    for tile in used:
         own = [band for band in recipe.features if band.name in tile.bands]
         recipe.model_copy(update={"features": own}).require_features(offered(tile.scene), tile.name)
-        if own and (lacking := set(masks) - set(masks_of(tile.scene))):
-            raise MismatchError(
-                f"{tile.name} lacks the quality layer that screens other dates for "
-                f"{listing(sorted(lacking))}. Download that layer, or leave the date out."
-            )
+    common_masks({tile.name: masks_of(tile.scene) for tile in used})

@@ -10,6 +10,7 @@ import pandas as pd
 
 from geomir import journal
 from geomir.bags import Bags, Quantity, Recipe, Tally, covariates
+from geomir.bags.recipe import common_masks
 from geomir.errors import InputError, MismatchError, UsageError, listing
 from geomir.files import PathLike, output_path, recover
 from geomir.readers import known_layers
@@ -135,8 +136,8 @@ class Destination:
                 store.add(bags)
             final = finished()
             if self.old is not None and (before := self.old.recipe):
-                masks = tuple(mask for mask in before.masks if mask in final.masks)
-                final = before.model_copy(update={"masks": masks})
+                common_masks({str(self.path): before.masks, "the new bags": final.masks})
+                final = before
             store.finish(final, left_out)
         return open_bags(self.path)
 

@@ -11,6 +11,7 @@ import numpy as np
 from geomir import sphere, units
 from geomir.bags import Bags, Reading, Recipe, Tally
 from geomir.bags.covariates import described
+from geomir.bags.recipe import common_masks
 from geomir.catalog import Wanted
 from geomir.errors import InputError, MismatchError, blaming, counted
 from geomir.files import PathLike
@@ -108,11 +109,9 @@ def bag_sites(
     sampler = SiteSampler(labels, recipe, left_out, all_bands=not bands)
 
     def finished() -> Recipe:
-        """Record the masks that every bag has had."""
+        masks = common_masks(sampler.masks)
         note_missing_cloud_masks(sampler.masks)
-        some, *others = sampler.masks.values()
-        shared = tuple(mask for mask in some if all(mask in own for own in others))
-        return recipe.model_copy(update={"masks": shared})
+        return recipe.model_copy(update={"masks": masks})
 
     granule = max(own.duration for own in sources)
     return destination.receive(_at_least_one(sampler, sources), recipe, finished, left_out, granule)

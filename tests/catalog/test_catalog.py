@@ -93,6 +93,7 @@ drone:
         ("a: {driver: jpeg, uri: x}", r"a\.driver: .*'geotiff'"),
         ("a: {driver: geotiff, uri: x, data_adapter: {scale: 2}}", r"a\.data_adapter\.scale"),
         ("a: {driver: geotiff, uri: x}\na: {driver: geotiff, uri: y}", "a is there twice"),
+        ("a:\n  driver: geotiff\n  uri: x\n  uri: y", "uri is there twice.* line 4"),
         ("a: [", "not sound YAML"),
         ("a: !!python/name:os.getcwd", "not sound YAML"),
         ("- a", "mapping of source names"),

@@ -136,7 +136,7 @@ def test_indices_by_name_and_cloud_as_a_gap_in_every_kind_of_export(tmp_path):
         )
         assert bag_zones(ZONE, tmp_path / export).recipe.band_names == ["red", "nir", "blue"]
     (tmp_path / "engine/2020_01_09.sur_refl_state_500m.tif").unlink()
-    with pytest.raises(MismatchError, match=r"2020_01_09.* lacks the quality layer"):
+    with pytest.raises(MismatchError, match=r"screened for .* not those of .*2020_01_09"):
         bag_zones(ZONE, tmp_path / "engine")
 
 

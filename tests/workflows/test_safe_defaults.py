@@ -1,13 +1,14 @@
 """Slips that would give a wrong result without a word."""
 
 import shutil
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
 from sklearn.linear_model import Ridge
-from support import assert_same_bags, noise_with_targets, write_envi, write_tif, zones_of
+from support import assert_same_bags, noise_with_targets, sites_at, write_envi, write_tif, zones_of
 
 import geomir
 from geomir.errors import GeomirError, InputError, MismatchError
@@ -68,6 +69,25 @@ def test_sentinel_2_is_screened_for_cloud(tmp_path, layer, clear, cloud):
     codes = np.where(np.eye(4), cloud, clear)
     write_tif(tmp_path / "a.tif", np.array([codes + 1, codes], "u2"), descriptions=("B4", layer))
     assert geomir.bag_zones(zones_of(WHOLE), tmp_path)[0].tolist() == [[clear + 1]] * 12
+
+
+def test_a_granule_whose_cloud_mask_is_missing_is_named(study, tmp_path):
+    granules = shutil.copytree(study.folder / "granules", tmp_path / "granules")
+    (lost := min(granules.glob("MYD35*"))).unlink()
+    with pytest.raises(MismatchError, match=rf"cloud.* not those of \S*{lost.name.split('.')[1]}"):
+        geomir.bag_sites(sites_at((-93.5, 42)), granules)
+
+
+@pytest.mark.parametrize("masked_first", [True, False])
+def test_bags_with_a_mask_and_without_do_not_share_a_store(years, tmp_path_factory, masked_first):
+    folder = tmp_path_factory.mktemp("store")
+    mask = write_tif(folder / "crops.tif", np.eye(4, dtype="u1"))
+    first, second = (mask, None) if masked_first else (None, mask)
+    bag = partial(geomir.bag_zones, zones_of(WHOLE), out=folder / "a.zarr", append=True)
+    before = bag(years / "a_2019-07-01.tif", mask=first).load()
+    with pytest.raises(MismatchError, match="screened for crop mask"):
+        bag(years / "a_2020-07-01.tif", mask=second)
+    assert_same_bags(geomir.open_bags(folder / "a.zarr"), before)
 
 
 def test_a_quality_layer_of_unknown_codes_is_ignored_only_on_request(tmp_path):

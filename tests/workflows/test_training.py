@@ -67,11 +67,19 @@ def test_bags_read_with_another_scale_are_refused(tmp_path):
         geomir.predict(model, geomir.bag_sites(site, path))
 
 
-def test_bags_of_which_only_some_had_a_cloud_mask_are_refused(study, tmp_path):
-    granules = shutil.copytree(study.folder / "granules", tmp_path / "granules")
-    min(granules.glob("MYD35*")).unlink()
+def test_bags_with_no_cloud_mask_are_refused(study, tmp_path):
+    skip = shutil.ignore_patterns("MYD35*")
+    granules = shutil.copytree(study.folder / "granules", tmp_path / "granules", ignore=skip)
     with pytest.raises(MismatchError, match=r"screened for .*cloud"):
         geomir.predict(study.model, geomir.bag_sites(sites_at((-93.5, 42)), granules))
+
+
+@pytest.mark.parametrize(("slope", "is_said"), [(0, True), (5, False)])
+def test_training_says_if_it_found_no_skill(slope, is_said, caplog):
+    pixels, noise = np.random.default_rng(0).normal(size=(2, 60))
+    bags = geomir.Bags.from_arrays(pixels.reshape(60, 1, 1), slope * pixels + noise)
+    geomir.train(bags, "kernel-mean")
+    assert ("little or no skill" in caplog.text) == is_said
 
 
 @pytest.mark.parametrize(("shift", "goes_negative"), [(0, False), (-0.1, True)])
