@@ -1,6 +1,6 @@
 """How bags were made. A recipe is saved with the bags, copied into the model, and replayed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -12,6 +12,10 @@ from geomir.errors import MismatchError, UsageError, listing
 from geomir.units import distance_text
 
 CROP_MASK = "crop mask"
+Masked = tuple[str, tuple[str, ...]]
+"""The name of a source of pixels, and its masks. The dates in one file share a name."""
+
+_ADD_MASKS = "Add their quality layers, or MOD35 or MYD35 files, or else leave them out."
 
 
 class Quantity(Record):
@@ -207,17 +211,18 @@ class Recipe(Record):
             self.calendar.require(shared, holder)
 
 
-def common_masks(masks: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
-    """Give the masks of some named sources of pixels, which must all have the same ones.
+def common_masks(sources: Sequence[Masked], remedy: str = _ADD_MASKS) -> tuple[str, ...]:
+    """Give the masks of some sources of pixels, which must all have the same ones.
 
     Else a few bags would keep their clouds, and the model could not ask for a mask when it maps.
     """
-    every = tuple(dict.fromkeys(mask for own in masks.values() for mask in own))
-    if bare := [name for name, own in masks.items() if set(own) != set(every)]:
-        lacking = [mask for mask in every if mask not in masks[bare[0]]]
+    every = tuple(dict.fromkeys(mask for _, own in sources for mask in own))
+    if bare := {name: own for name, own in sources if set(own) != set(every)}:
+        whole = {name for name, own in sources if set(own) == set(every)}
+        lacking = [mask for mask in every if any(mask not in own for own in bare.values())]
+        names = ["some dates in " * (name in whole) + name for name in bare]
         raise MismatchError(
             f"The other pixels are screened for {listing(lacking)}, but not those of "
-            f"{listing(bare, 5)}. Give all the same quality layer, MOD35 or MYD35 files, or "
-            "--mask, or leave out those without."
+            f"{listing(names, 5)}. {remedy}"
         )
     return every

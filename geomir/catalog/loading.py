@@ -176,7 +176,8 @@ def _inspect(root: yaml.Node | None) -> None:
             keys = [key for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
             firsts = {key.value: key for key in reversed(keys)}
             if again := next((key for key in keys if key is not firsts[key.value]), None):
-                problem = f"{again.value} is there twice, and YAML takes each name once"
+                remedy = "write <<: [*a, *b]" if again.value == "<<" else "rename or delete one"
+                problem = f"{again.value} is there twice, so {remedy}"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=again.start_mark)
         if len(waiting) > _MOST_VALUES:
             break

@@ -87,6 +87,7 @@ def _respelled(
 
 def _may_be_counts(cells: pd.Series) -> bool:
     """Tell whether a cell like ``1.033`` stands among numbers that would make it 1,033."""
+    cells = cells[~cells.str.lower().isin(MISSING)]
     return bool(cells.str.fullmatch(r"[1-9]\d\d").any() or cells.str.isdigit().mean() >= 0.5)
 
 

@@ -107,7 +107,7 @@ def stacks(sources: Sequence[Source], recipe: Recipe, left_out: Tally) -> tuple[
         assert calendar
         raise MismatchError(f"No raster is of the model's dates: {listing(calendar.names)}.")
     found = [Stack(year, slots) for year, slots in sorted(years.items(), key=lambda y: y[0] or 0)]
-    _check_layers(tiles, recipe)
+    _check_bands(tiles, recipe)
     return extent(tiles), _whole(found, calendar, left_out) if calendar else found
 
 
@@ -136,19 +136,18 @@ def note_gaps(seasons: Sequence[Stack], recipe: Recipe) -> None:
         log.warning("Some dates have no raster, and stay as gaps: %s.", listing(gaps, 6))
 
 
-def masks_applied(seasons: Sequence[Stack], *, crop_mask: bool) -> tuple[str, ...]:
+def masks_applied(seasons: Sequence[Stack], recipe: Recipe, *, crop_mask: bool) -> tuple[str, ...]:
     """Name all that screens the pixels of some seasons."""
     tiles = (tile for stack in seasons for tile in stack.tiles)
-    own = tuple(sorted({mask for tile in tiles for mask in masks_of(tile.scene)}))
+    used = [tile for tile in tiles if not set(recipe.band_names).isdisjoint(tile.bands)]
+    own = tuple(sorted(common_masks([(tile.name, masks_of(tile.scene)) for tile in used])))
     return (*own, CROP_MASK) if crop_mask else own
 
 
-def _check_layers(tiles: Sequence[Tile], recipe: Recipe) -> None:
-    """A date may lack a band, which is a gap. It may not lack the mask that other dates have."""
+def _check_bands(tiles: Sequence[Tile], recipe: Recipe) -> None:
+    """A date may lack a band, which is a gap. Those that it has must be like the others'."""
     bands = {band.name: band for tile in tiles for band in offered(tile.scene)}
     recipe.require_features(list(bands.values()), tiles[0].name)
-    used = [tile for tile in tiles if any(name in tile.bands for name in recipe.band_names)]
-    for tile in used:
+    for tile in tiles:
         own = [band for band in recipe.features if band.name in tile.bands]
         recipe.model_copy(update={"features": own}).require_features(offered(tile.scene), tile.name)
-    common_masks({tile.name: masks_of(tile.scene) for tile in used})

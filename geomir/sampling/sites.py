@@ -10,6 +10,7 @@ import pandas as pd
 
 from geomir import journal
 from geomir.bags import Bags, Recipe, Tally
+from geomir.bags.recipe import Masked
 from geomir.errors import InputError, MismatchError, blaming, listing
 from geomir.labels import Sites
 from geomir.progress import track
@@ -45,7 +46,7 @@ class SiteSampler:
     left_out: Tally
     all_bands: bool
     """Whether the recipe is meant to hold every band, so that one more in a scene is an error."""
-    masks: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    masks: list[Masked] = field(default_factory=list)
     """The masks of each source that gave pixels."""
     seen: set[int] = field(default_factory=set)
     """The sites that lay under some source."""
@@ -71,7 +72,7 @@ class SiteSampler:
             self.seen.update(visit.haul.owners.tolist())
             self.left_out.add("raster", "over no site", visit.haul.census.empty)
             if len(visit.haul.sample.owner):
-                self.masks[visit.source.name] = visit.masks
+                self.masks.append((visit.source.name, visit.masks))
             yield visit
 
     def _labelled(self, visit: _Visit) -> Bags:

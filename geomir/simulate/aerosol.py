@@ -8,6 +8,7 @@ import numpy as np
 from geomir import sphere
 from geomir.errors import counted
 from geomir.progress import track
+from geomir.readers.modis.products import GRANULE_S
 from geomir.simulate import orbit
 from geomir.simulate.granules import write_granule
 from geomir.simulate.photometers import CHANNELS_NM, write_aeronet
@@ -57,7 +58,7 @@ class Study:
     def _write_granule(self, folder: Path, day: int) -> None:
         world, (start, offset_km) = self.world, self._overpass(day)
         side_km = (self.sites_across + 1.5) * _SPACING_KM
-        middle = start + np.timedelta64(150, "s")
+        middle = start + np.timedelta64(GRANULE_S // 2, "s")
         swath = orbit.swath(world.lon, world.lat, middle, offset_km=offset_km, side_km=side_km)
         cloudy = world.clouds(day, swath.lon, swath.lat)[1]
         write_granule(folder, swath, world.reflectance(day, swath), cloudy, start)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from geomir.simulate.texture import Fields
 
@@ -51,7 +52,7 @@ class Farmland(Fields):
         _, greens, browns, peak = np.moveaxis(np.array(COVERS)[cover], -1, 0)
         late = 3 * self.field((year, 8), 12, lon, lat) + 2 * self.field((year, 9), 0.4, lon, lat)
         day = days[:, None, None] - late
-        season = 1 / (1 + np.exp((greens - day) / 7)) - 1 / (1 + np.exp((browns - day) / 8))
+        season = expit((day - greens) / 7) - expit((day - browns) / 8)
         leaves = np.clip(season * (peak + 0.08 * vigour), 0, 1)[..., None]
         soil = _SOIL * np.exp(0.1 * self.field((0, 4), 2, lon, lat))[..., None]
         return leaves * _LEAF + (1 - leaves) * soil

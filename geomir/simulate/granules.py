@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from geomir.readers.hdf4 import guarded
-from geomir.readers.modis import products
+from geomir.readers.modis import metadata, products
 from geomir.simulate.orbit import Swath
 
 Datasets = Mapping[str, tuple[np.ndarray, Mapping[str, Any]]]
@@ -112,8 +112,7 @@ def _geolocation(swath: Swath) -> dict[str, tuple[np.ndarray, Mapping[str, Any]]
 
 
 def _add_scan_times(path: Path, times: np.ndarray) -> None:
-    leaps = np.searchsorted(np.array(products.LEAP_SECONDS, "datetime64[ms]"), times, "right")
-    seconds = (times - np.datetime64("1993-01-01")) / np.timedelta64(1, "s") + leaps
+    seconds = metadata.tai93_from_utc(times)
     table, field = products.SCAN_TIMES
     with guarded(path):
         from pyhdf import HDF, VS  # noqa: F401  (importing VS is what enables vstart)

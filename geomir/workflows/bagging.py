@@ -136,7 +136,8 @@ class Destination:
                 store.add(bags)
             final = finished()
             if self.old is not None and (before := self.old.recipe):
-                common_masks({str(self.path): before.masks, "the new bags": final.masks})
+                both = (str(self.path), before.masks), ("the new bags", final.masks)
+                common_masks(both, "Mask these as the store's were, or make the store again.")
                 final = before
             store.finish(final, left_out)
         return open_bags(self.path)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from geomir import journal
 from geomir.bags import Bags, Chipping, Origin, Quantity, Reading, Recipe, Tally
+from geomir.bags.recipe import Masked, common_masks
 from geomir.errors import MismatchError, UsageError
 from geomir.files import PathLike
 from geomir.labels import Columns
@@ -19,6 +20,7 @@ from geomir.labels.conditions import conditions
 from geomir.models.packing import under, within
 from geomir.progress import track
 from geomir.readers.lone import Lone
+from geomir.readers.scene import masks_of
 from geomir.sampling import band_choice
 from geomir.sampling.chips import Chipper, background_of, imaged
 from geomir.sampling.cubes import SceneCube, choose_spectra
@@ -96,6 +98,7 @@ def bag_chips(
     how = {"reading": chosen.reading, "spectra": spectra, "chipping": chipping}
     recipe = recipe.model_copy(update=known | how)
     earlier = destination.old.scenes if destination.old is not None else {}
+    masks: list[Masked] = []
 
     def stream() -> Iterator[Bags]:
         any_positive = bool(earlier)
@@ -112,6 +115,7 @@ def bag_chips(
         ):
             bags = _as_bags(arrays, scene, recipe)
             left_out.absorb(Tally.from_json(arrays["left_out"]))
+            masks.append((scene.name, tuple(arrays["masks"])))
             if scene.name in earlier:
                 _require_same(scene.name, bags.scenes[scene.name], earlier[scene.name], out)
             any_positive |= bool(bags.labels.any())
@@ -129,7 +133,10 @@ def bag_chips(
             ]
             raise MismatchError("\n".join([*lines, remedy]))
 
-    return destination.receive(stream(), recipe, lambda: recipe, left_out)
+    def finished() -> Recipe:
+        return recipe.model_copy(update={"masks": common_masks(masks)})
+
+    return destination.receive(stream(), recipe, finished, left_out)
 
 
 def _cut(
@@ -146,7 +153,7 @@ def _cut(
         name: own.to_numpy(str if own.dtype == "str" else None) for name, own in bags.table.items()
     }
     listed, scenes = origins.encode(bags.scenes, Path())
-    plain = {"listed": listed, "left_out": left_out.to_json()}
+    plain = {"listed": listed, "masks": masks_of(cube.scene), "left_out": left_out.to_json()}
     return under("pixel", bags.instance_arrays()) | under("table", table) | scenes | plain
 
 

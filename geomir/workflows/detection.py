@@ -22,6 +22,7 @@ from geomir.outputs.provenance import Provenance, of_model, provenance
 from geomir.outputs.score_pictures import Thumbnail, draw_scene
 from geomir.progress import track
 from geomir.readers.lone import Lone
+from geomir.readers.scene import masks_of
 from geomir.sampling.chips import background_of, imaged, lon_lat
 from geomir.sampling.cubes import SceneCube, choose_spectra
 from geomir.sampling.engine import Piece, spread
@@ -142,10 +143,11 @@ def detect(
 
     # Whatever is wrong with any scene is refused before the others have taken their time.
     own_bands = bands or chosen.bands, 1 if bin is None else bin, greatest, left_out
-    plans = [
-        SceneCube.of(scene, spectra or choose_spectra([scene], *own_bands)).spectra
-        for scene in chosen.opened()
-    ]
+    plans = []
+    for scene in chosen.opened():
+        plans.append(SceneCube.of(scene, spectra or choose_spectra([scene], *own_bands)).spectra)
+        if recipe:
+            recipe.require_masks(masks_of(scene), scene.attrs["name"])
     truths = {}
     if truth is not None:
         columns = Columns(x=x, y=y, crs=labels_crs, where=conditions(where))

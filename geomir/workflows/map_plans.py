@@ -91,7 +91,7 @@ class Plan:
 
 def of_overpasses(sources: Sequence[Source], request: Request) -> list[Plan]:
     """Plan for a model of sites. Every source is checked before any work is done."""
-    recipe, outlines, own_crs, masks = request.recipe, {}, set(), {}
+    recipe, outlines, own_crs, masks = request.recipe, {}, set(), []
     for source in sources:
         scene = source.open()
         recipe.require_features(offered(scene), source.name)
@@ -99,7 +99,7 @@ def of_overpasses(sources: Sequence[Source], request: Request) -> list[Plan]:
         if len((places := outline(scene))[0]):
             outlines[id(source)] = np.array(places)
         own_crs.add(crs_of(scene))
-        masks[source.name] = masks_of(scene)
+        masks.append((source.name, masks_of(scene)))
     note_missing_cloud_masks(masks)
     request.left_out.add("raster", "with no geolocation", len(sources) - len(outlines))
     if not outlines:
@@ -136,7 +136,7 @@ def of_seasons(
     pixels, seasons = stacks(sources, recipe, left_out)
     note_gaps(seasons, recipe)
     tiles = [tile for stack in seasons for tile in stack.tiles]
-    recipe.require_masks(masks_applied(seasons, crop_mask=bool(masks)), tiles[0].name)
+    recipe.require_masks(masks_applied(seasons, recipe, crop_mask=bool(masks)), tiles[0].name)
     lon, lat = np.hstack([outline(scene) for scene in {t.grid: t.scene for t in tiles}.values()])
     lon, lat = request.area(lon, lat)
     crs = request.crs or natural_crs({pixels.crs}, lat)

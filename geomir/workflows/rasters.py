@@ -1,7 +1,7 @@
 """Deciding which rasters a job reads, and how: from its arguments, the catalog and a recipe."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ import shapely
 
 from geomir import sphere
 from geomir.bags import Reading, Tally
+from geomir.bags.recipe import Masked
 from geomir.catalog import Catalog, Wanted
 from geomir.errors import InputError, UsageError, counted, listing
 from geomir.files import as_list, find_files, is_url
@@ -152,9 +153,9 @@ def codes(typed: str | float | Sequence[float] | None) -> tuple[float, ...] | No
         ) from None
 
 
-def note_missing_cloud_masks(masks: Mapping[str, tuple[str, ...]]) -> None:
+def note_missing_cloud_masks(masks: Sequence[Masked]) -> None:
     """Say once which granules, by name, have no cloud mask among their masks."""
-    if bare := [Path(name).name for name, own in masks.items() if own == cloud_mask.WITHOUT]:
+    if bare := [Path(name).name for name, own in masks if own == cloud_mask.WITHOUT]:
         log.warning(
             "No cloud mask goes with %s (%s), so cloud, snow and glint stay in.%s",
             counted(len(bare), "granule"),

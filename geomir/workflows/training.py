@@ -14,14 +14,11 @@ from geomir.models.base import BagModel
 from geomir.models.saving import check_target
 from geomir.outputs.provenance import of_model
 from geomir.outputs.tables import check_suffix, sidecar_of, write_table
-from geomir.units import number_text
 from geomir.workflows.decisions import decisions, with_ranks
 from geomir.workflows.inputs import as_bags, as_labelled_bags, fitted_model, new_models
 from geomir.workflows.magnitudes import UnitCheck
 
 log = logging.getLogger("geomir")
-
-_WITHOUT_SKILL = 0.95
 
 
 def train(
@@ -47,20 +44,7 @@ def train(
         estimator.fit(opened)
         if path:
             estimator.save(path, overwrite=overwrite)
-    if estimator.name != "mean":
-        _note_lack_of_skill(estimator, opened)
     return estimator
-
-
-def _note_lack_of_skill(model: BagModel, bags: Bags) -> None:
-    """A map can be made without an evaluation, and looks just as good without skill."""
-    held_out, spread = model.training_.get("held_out", {}).get("places"), bags.labels.std()
-    if held_out and held_out["rmse"] > _WITHOUT_SKILL * spread:
-        log.warning(
-            "The model shows little or no skill: its RMSE on held-out places is %s, and that of "
-            "the labels' mean is %s. Run geomir evaluate before you trust it.",
-            *(number_text(own, 3) for own in (held_out["rmse"], spread)),
-        )
 
 
 def _fingerprint(bags: Bags) -> str:

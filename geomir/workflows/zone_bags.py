@@ -126,6 +126,7 @@ def bag_zones(
     }
     recipe = recipe.model_copy(update=known)
     grid, seasons = stacks(sources, recipe, left_out)
+    applied = masks_applied(seasons, recipe, crop_mask=bool(masks))
     note_gaps([own for own in seasons if len(areas.labels_in(own.year))], recipe)
     if len(seasons) > 1 and areas.has_undated_labels and (time or "").lower() != "none":
         raise MismatchError(
@@ -143,7 +144,6 @@ def bag_zones(
             raise _no_overlap(areas, sources, left_out)
 
     def finished() -> Recipe:
-        applied = masks_applied(seasons, crop_mask=bool(masks))
         radius_m = sampler.typical_side_m(np.concatenate(bagged)) / 2
         return recipe.model_copy(update={"masks": applied, "radius_m": min(radius_m, 1e6)})
 

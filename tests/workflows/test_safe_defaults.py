@@ -78,6 +78,41 @@ def test_a_granule_whose_cloud_mask_is_missing_is_named(study, tmp_path):
         geomir.bag_sites(sites_at((-93.5, 42)), granules)
 
 
+@pytest.mark.parametrize("masked", ["07", "08"])
+def test_a_stack_needs_a_quality_layer_on_every_date(tmp_path, masked):
+    names = "2019_07_01_B4", "2019_08_01_B4", f"2019_{masked}_01_SCL"
+    stack = write_tif(tmp_path / "a.tif", np.full((3, 4, 4), 4, "u2"), descriptions=names)
+    with pytest.raises(MismatchError, match=r"some dates in .*a\.tif"):
+        geomir.bag_zones(zones_of(WHOLE), stack)
+    with pytest.raises(MismatchError, match=r"some dates in .*a\.tif"):
+        geomir.bag_sites(sites_at((10.02, 49.98)), stack)
+
+
+def test_a_mask_on_rasters_that_give_no_feature_is_not_recorded(tmp_path):
+    for day, names in (("07-01", ("B4", "B8")), ("08-01", ("B8", "SCL"))):
+        write_tif(tmp_path / f"a_2019-{day}.tif", np.full((2, 4, 4), 4, "u2"), descriptions=names)
+    assert geomir.bag_zones(zones_of(WHOLE), tmp_path, bands="B4").recipe.masks == ()
+
+
+def test_scenes_for_chips_and_for_detection_need_the_same_masks(tmp_path):
+    planes = np.random.default_rng(0).integers(100, 200, (3, 40, 40), "u2")
+    planes[2] = 4
+    masked = write_tif(tmp_path / "a.tif", planes, descriptions=("B4", "B8", "SCL"))
+    bare = write_tif(tmp_path / "b.tif", planes[:2], descriptions=("B4", "B8"))
+    truth = pd.DataFrame({"scene": ["a", "b"], "row": 20, "col": 20})
+    with pytest.raises(MismatchError, match=r"screened for cloud, but not those of b\."):
+        geomir.bag_chips(truth, tmp_path)
+    model = geomir.train(geomir.bag_chips(truth[:1], masked), "mi-ace")
+    with pytest.raises(MismatchError, match=r"screened for cloud, and .*b\.tif has no"):
+        geomir.detect(bare, model)
+
+
+def test_empty_cells_do_not_make_thousands_into_decimals(years):
+    zones = zones_of(*[WHOLE] * 5).assign(label=["1.200", "85", "40", "", "NA"])
+    with pytest.raises(InputError, match="decimals or thousands"):
+        geomir.bag_zones(zones, years / "a_2019-07-01.tif")
+
+
 @pytest.mark.parametrize("masked_first", [True, False])
 def test_bags_with_a_mask_and_without_do_not_share_a_store(years, tmp_path_factory, masked_first):
     folder = tmp_path_factory.mktemp("store")

@@ -74,14 +74,6 @@ def test_bags_with_no_cloud_mask_are_refused(study, tmp_path):
         geomir.predict(study.model, geomir.bag_sites(sites_at((-93.5, 42)), granules))
 
 
-@pytest.mark.parametrize(("slope", "is_said"), [(0, True), (5, False)])
-def test_training_says_if_it_found_no_skill(slope, is_said, caplog):
-    pixels, noise = np.random.default_rng(0).normal(size=(2, 60))
-    bags = geomir.Bags.from_arrays(pixels.reshape(60, 1, 1), slope * pixels + noise)
-    geomir.train(bags, "kernel-mean")
-    assert ("little or no skill" in caplog.text) == is_said
-
-
 @pytest.mark.parametrize(("shift", "goes_negative"), [(0, False), (-0.1, True)])
 def test_predictions_go_negative_only_if_a_label_did(shift, goes_negative):
     pixels = np.linspace(0, 1, 50).reshape(50, 1, 1)

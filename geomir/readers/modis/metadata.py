@@ -10,6 +10,8 @@ from geomir.readers.hdf4 import Hdf4File
 from geomir.readers.modis import products
 
 _EPOCH = np.datetime64("1993-01-01", "ms")
+_LEAPS = np.array(products.LEAP_SECONDS, "datetime64[ms]")
+_SECOND = np.timedelta64(1, "s")
 
 
 def inventory(file: Hdf4File) -> dict[str, str]:
@@ -43,6 +45,10 @@ def plausible_times(seconds: np.ndarray, middle: np.datetime64) -> np.ndarray:
 def utc_from_tai93(seconds: np.ndarray) -> np.ndarray:
     """Turn seconds since 1993, which count leap seconds, into UTC, which does not."""
     times = _EPOCH + np.round(seconds * 1000).astype("timedelta64[ms]")
-    second = np.timedelta64(1, "s")
-    leaps = np.array(products.LEAP_SECONDS, "datetime64[ms]")
-    return times - second * np.searchsorted(leaps + second * np.arange(len(leaps)), times, "right")
+    return times - _SECOND * np.searchsorted(
+        _LEAPS + _SECOND * np.arange(len(_LEAPS)), times, "right"
+    )
+
+
+def tai93_from_utc(times: np.ndarray) -> np.ndarray:
+    return (times - _EPOCH) / _SECOND + np.searchsorted(_LEAPS, times, "right")
