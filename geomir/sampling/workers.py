@@ -39,6 +39,8 @@ alone: ContextVar[bool] = ContextVar("alone", default=False)
 """Whether this thread has just one core, because its like run on the others."""
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ROOM_TO_GROW = {"LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}
+"""loky would take 300 MB for a leak, and restart a worker that has only imported torch."""
 _CONNECT_S = 5
 _DIED = "A worker died, perhaps for lack of memory. Run it again with fewer or larger workers."
 
@@ -99,7 +101,10 @@ class Processes:
 
         self.lanes, self._unfetched = lanes, 0
         self._pool = loky.ProcessPoolExecutor(
-            lanes, initializer=_adopt, initargs=(_named(task), os.getpid()), env=_ONE_THREAD
+            lanes,
+            initializer=_adopt,
+            initargs=(_named(task), os.getpid()),
+            env=_ONE_THREAD | _ROOM_TO_GROW,
         )
 
     def submit(self, arguments: tuple[Any, ...]) -> "Future[Any]":

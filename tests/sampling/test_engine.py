@@ -2,6 +2,7 @@ import logging
 import os
 import threading
 import time
+from contextlib import closing
 
 import dask
 import numpy as np
@@ -11,6 +12,7 @@ from geomir import journal
 from geomir.errors import InputError, MismatchError, WorkerError
 from geomir.sampling import engine
 from geomir.sampling.engine import Piece, in_threads, spread
+from geomir.sampling.workers import Processes
 
 
 @pytest.fixture
@@ -61,6 +63,16 @@ def test_a_process_that_dies_is_a_plain_error(eager):
 
     with pytest.raises(WorkerError, match="memory"):
         list(spread(task, [Piece((os.getpid(),))] * 9))
+
+
+def test_a_process_that_grows_as_by_importing_torch_is_not_restarted():
+    def hold(megabytes):
+        time.sleep(1.1 * bool(megabytes))  # loky looks at its memory once a second.
+        vars(os).setdefault("held", []).append(np.ones(megabytes << 20, np.uint8))
+        return os.getpid()
+
+    with closing(Processes(hold, 1)) as pool:
+        assert len({pool.result(pool.submit((own,))) for own in (0, 400, 0)}) == 1
 
 
 def test_bad_files_are_all_named_and_the_rest_is_not_done_again(eager, tmp_path):
